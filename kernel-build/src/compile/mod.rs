@@ -1,0 +1,117 @@
+//! Turns one module into images, an interface and a report, for one arch at a time.
+
+mod assemble;
+mod assembled;
+mod front_end;
+mod hints;
+mod library;
+mod link;
+mod lower_level;
+mod nvcc;
+mod nvrtc;
+mod preprocess;
+mod session;
+
+use std::{ops::Range, path::PathBuf};
+
+pub(crate) use assembled::{Assembled, BuiltKernel};
+pub(crate) use library::{archive, compile_library_file};
+use serde::{Deserialize, Serialize};
+pub(crate) use session::Session;
+
+use crate::{
+    error::Result,
+    plan::{ModulePlan, Route, Setting, TargetPlan},
+    run::{Stored, append},
+    types::Interface,
+};
+
+/// One module for one arch.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub session: &'a Session,
+    pub module: &'a ModulePlan,
+    pub target: TargetPlan,
+    pub purpose: Purpose,
+}
+
+/// Beside the real build, two others are made only for their reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Images,
+    SpillLines,
+    WithoutBounds,
+}
+
+/// The result of a [`Job`]. Its ranges point into the bytes that are stored with it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Compiled {
+    pub units: Vec<Assembled>,
+    pub interface: Interface,
+    pub whole_reason: Option<String>,
+    pub stateful: bool,
+    pub warnings: Vec<String>,
+    /// Every file that was read, and whether it belongs to the system or the toolkit.
+    pub inputs: Vec<(PathBuf, bool)>,
+    /// For a file of a static library.
+    pub object: Option<Range<usize>>,
+}
+
+impl Compiled {
+    /// Gathers the units' bytes behind each other.
+    fn from_units(
+        units: Vec<Stored<Assembled>>,
+        interface: Interface,
+        whole_reason: Option<String>,
+    ) -> Stored<Self> {
+        let mut all = Stored::data(Self { interface, whole_reason, ..Self::default() });
+        for Stored { data: mut unit, bytes } in units {
+            for range in [&mut unit.images.cubin, &mut unit.images.ptx, &mut unit.ptx_text]
+                .into_iter()
+                .flatten()
+            {
+                *range = append(&mut all.bytes, &bytes[range.clone()]);
+            }
+            all.data.warnings.append(&mut unit.warnings);
+            all.data.units.push(unit);
+        }
+        all.data.stateful =
+            crate::units::mutable_state(&all.data.units, &all.data.interface, false).is_some();
+        all
+    }
+}
+
+impl Job<'_> {
+    pub(crate) fn run(self) -> Result<Stored<Compiled>> {
+        let failure = match self.dispatch() {
+            Ok(compiled) => return Ok(compiled),
+            Err(failure) => failure,
+        };
+        // ptxas knows only lines of the PTX, unless that records the source's.
+        let located = hints::lacks_source_line(&failure).then(|| self.with_lines().err());
+        Err(hints::explain(self, located.flatten().unwrap_or(failure)))
+    }
+
+    /// The same job with source lines recorded, which leaves the machine code as it is.
+    pub(crate) fn with_lines(self) -> Result<Stored<Compiled>> {
+        let mut module = self.module.clone();
+        if !module.records_lines() {
+            module.settings.add(Setting::LineInfo(true));
+        }
+        Job { module: &module, purpose: Purpose::SpillLines, ..self }.dispatch()
+    }
+
+    pub(crate) fn without_bounds(self) -> Result<Stored<Compiled>> {
+        Job { purpose: Purpose::WithoutBounds, ..self }.dispatch()
+    }
+
+    fn dispatch(self) -> Result<Stored<Compiled>> {
+        match self.module.route {
+            // A library's file gets here only for its report.
+            Route::Nvcc | Route::Library(_) => nvcc::compile(self),
+            Route::Nvrtc => nvrtc::compile(self),
+            Route::Ptx | Route::NvvmIr => lower_level::compile(self),
+            Route::Linked { optimize } => link::compile(self, optimize),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! One CUDA C++ file through nvcc: in units where that is safe and pays, and otherwise whole.
+
+use std::collections::HashMap;
+
+use super::{Assembled, Compiled, Job, front_end::FrontEnd};
+use crate::{
+    error::Result,
+    preprocessed::Role,
+    read::diagnostics::{headline, split_location},
+    run::{Jobs, Priority, Stored},
+    types::Interface,
+    units::{Splitter, mutable_state, reason_not_to_split},
+};
+
+pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
+    let (session, module) = (job.session, job.module);
+    let (nvcc, arguments) = (session.nvcc(module)?, session.arguments(module)?.nvcc);
+    let preprocessed =
+        job.preprocess(&nvcc, &arguments, &job.main_file(&module.files[0])?, None)?;
+    // An unchanged file is answered here, without being read.
+    let key = job.image_key("file", &nvcc, &arguments).with_value((
+        module.split,
+        module.kernels_per_unit,
+        &session.root,
+    ));
+    let mut compiled = session.cache.remember(&key.with(&preprocessed.bytes), || {
+        let front = FrontEnd::new(job, &nvcc, &arguments, &preprocessed.bytes)?;
+        let mut compiled = compile_text(&front)?;
+        compiled.data.inputs = front.text.inputs();
+        compiled.data.stateful |= mutable_state(
+            &compiled.data.units,
+            &compiled.data.interface,
+            has_mutable_members(&front),
+        )
+        .is_some();
+        Ok(compiled)
+    })?;
+    compiled.data.warnings.splice(0..0, preprocessed.warnings);
+    Ok(compiled)
+}
+
+fn compile_text(front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
+    let module = front.job.module;
+    if let Some(reason) = reason_to_stay_whole(front) {
+        return compile_whole(front, None, reason);
+    }
+    // Only the type pass knows a template's instances, so then it must come first.
+    let early = front.can_split_templates().then(|| front.interface(true, Priority::Blocking(0)));
+    let instances: Option<Vec<_>> = match &early {
+        Some(Ok(interface)) => interface.kernels.iter().map(|kernel| kernel.instance).collect(),
+        _ => None,
+    };
+    let splitter =
+        Splitter::new(&front.text, &front.outline, instances.as_deref(), module.kernels_per_unit);
+    if splitter.units.len() < 2 {
+        return compile_whole(front, early, "it is too small to gain from splitting".into());
+    }
+    let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
+    order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
+    let (interface, mut units) = Jobs::join(
+        || early.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
+        || {
+            Jobs::map(&order, front.job.session.jobs.width, |(index, unit)| {
+                (*index, front.unit(&splitter.edits(unit), Priority::Cost(unit.cost)))
+            })
+        },
+    );
+    units.sort_by_key(|(index, _)| *index);
+    let units: Result<Vec<_>> = units.into_iter().map(|(_, unit)| unit).collect();
+    // The whole file gives the true error, or shows that there is none.
+    let (Ok(mut units), Ok(types)) = (units, &interface) else {
+        return compile_whole(
+            front,
+            Some(interface),
+            "a part of it does not compile on its own".into(),
+        );
+    };
+    let described: Vec<_> = units.iter().map(|unit| unit.data.clone()).collect();
+    if let Some(reason) = reason_not_to_split(&described, types, has_mutable_members(front)) {
+        return compile_whole(front, Some(interface), reason);
+    }
+    drop_warnings_made_by_splitting(front, &mut units);
+    Ok(Compiled::from_units(units, types.clone(), None))
+}
+
+/// What can be seen without compiling.
+fn reason_to_stay_whole(front: &FrontEnd<'_>) -> Option<String> {
+    let module = front.job.module;
+    let reason = if !module.split {
+        "splitting is turned off"
+    } else if module.keep_ptx {
+        "its PTX is kept as one text"
+    } else if module.is_debug() {
+        "it is built for debugging"
+    } else if front.outline.mutable_variable.is_some() {
+        "it has a device variable that its kernels share"
+    } else {
+        return None;
+    };
+    Some(reason.to_owned())
+}
+
+fn has_mutable_members(front: &FrontEnd<'_>) -> bool {
+    front.text.words(0..front.text.tokens.len()).any(|word| word == b"mutable")
+}
+
+fn compile_whole(
+    front: &FrontEnd<'_>,
+    interface: Option<Result<Interface>>,
+    reason: String,
+) -> Result<Stored<Compiled>> {
+    let priority = Priority::Cost(crate::units::whole_cost(&front.text));
+    let (interface, unit) = Jobs::join(
+        || interface.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
+        || front.unit(&[], priority),
+    );
+    let unit = unit?;
+    let interface = complete_interface(
+        front,
+        interface,
+        unit.data.kernels.iter().map(|kernel| kernel.symbol.as_str()),
+    )?;
+    Ok(Compiled::from_units(vec![unit], interface, Some(reason)))
+}
+
+/// Falls back on the slow type pass if the hollow one failed, or missed one of `symbols`.
+pub(super) fn complete_interface<'a>(
+    front: &FrontEnd<'_>,
+    hollow: Result<Interface>,
+    mut symbols: impl Iterator<Item = &'a str>,
+) -> Result<Interface> {
+    if let Ok(interface) = hollow {
+        let known: std::collections::HashSet<_> =
+            interface.kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
+        if symbols.all(|symbol| known.contains(symbol)) {
+            return Ok(interface);
+        }
+    }
+    front.interface(false, Priority::Blocking(0))
+}
+
+/// A unit calls things unused whose users are in other units. Outside a body, such a warning is
+/// true only if every unit gives it.
+fn drop_warnings_made_by_splitting(front: &FrontEnd<'_>, units: &mut [Stored<Assembled>]) {
+    let is_about_unused = |warning: &str| {
+        ["#177-D", "#550-D"].iter().any(|number| headline(warning).contains(number))
+    };
+    let mut givers = HashMap::<String, usize>::new();
+    for unit in units.iter() {
+        let headlines = unit
+            .data
+            .warnings
+            .iter()
+            .filter(|warning| is_about_unused(warning))
+            .map(|warning| headline(warning));
+        for line in headlines.collect::<std::collections::HashSet<_>>() {
+            *givers.entry(line.to_owned()).or_default() += 1;
+        }
+    }
+    givers.retain(|line, count| *count < units.len() && !is_about_a_local(front, line));
+    for unit in units {
+        unit.data.warnings.retain(|warning| !givers.contains_key(headline(warning)));
+    }
+}
+
+fn is_about_a_local(front: &FrontEnd<'_>, headline: &str) -> bool {
+    let Some((place, message)) = split_location(headline) else { return false };
+    let name = message.split('"').nth(1).unwrap_or_default().as_bytes();
+    let text = &front.text;
+    let mut bodies =
+        [Role::Kernel, Role::Helper].into_iter().flat_map(|role| front.outline.definitions(role));
+    !message.contains("function \"")
+        && bodies.any(|(_, function)| {
+            let (first, last) =
+                (text.location(function.body.start), text.location(function.body.end - 1));
+            first.file.ends_with(&place.file)
+                && (first.line..=last.line).contains(&place.line)
+                && text.words(function.body.clone()).any(|word| word == name)
+        })
+}

@@ -1,0 +1,166 @@
+//! A copy of every file of the user's that a source could include.
+//!
+//! NVRTC does not say what it read. So it is shown this copy alone, and the copy is the cache key:
+//! a header that was missed is an error, and never a stale image.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use walkdir::WalkDir;
+
+use crate::{
+    error::{Error, Result, fail},
+    limits,
+    plan::{ModulePlan, Preprocessor, check_encoding, display_name},
+    run::Key,
+    toolkit::HostCompiler,
+};
+
+const HEADER_EXTENSIONS: [&str; 8] = ["h", "hh", "hpp", "hxx", "cuh", "cu", "inl", "inc"];
+
+pub(super) struct Snapshot {
+    /// By absolute path: the name that the compiler gives the file, and its contents.
+    files: BTreeMap<PathBuf, (String, Vec<u8>)>,
+    folders: Vec<PathBuf>,
+    /// Any pre-included headers, and then the source.
+    roots: Vec<PathBuf>,
+    /// The folders and roots, as they are in any checkout.
+    layout: Vec<String>,
+}
+
+impl Snapshot {
+    pub(super) fn take(module: &ModulePlan, root: &Path) -> Result<Self> {
+        let folders: Vec<_> = module.flags.include_folders().map(without_dots).collect();
+        let pre_includes = module.flags.preprocessor.iter().filter_map(|flag| match flag {
+            Preprocessor::PreInclude(header) => Some(header),
+            _ => None,
+        });
+        let roots: Vec<_> =
+            pre_includes.chain(&module.files).map(|path| without_dots(path)).collect();
+        let candidates = |name: &Path, beside: &Path| -> Vec<_> {
+            let places = [beside].into_iter().chain(folders.iter().map(PathBuf::as_path));
+            places
+                .map(|folder| without_dots(&folder.join(name)))
+                .filter(|path| path.is_file())
+                .collect()
+        };
+        let mut pending: Vec<_> = roots.iter().flat_map(|path| candidates(path, root)).collect();
+        let (mut files, mut total_bytes) = (BTreeMap::new(), 0);
+        while let Some(path) = pending.pop() {
+            if files.contains_key(&path) {
+                continue;
+            }
+            check_encoding(&path, root)?;
+            total_bytes += fs::metadata(&path).map_or(0, |file| file.len());
+            if total_bytes > limits::SOURCE_BYTES {
+                fail!(
+                    "with its headers it is over the limit of {} MiB; split it",
+                    limits::SOURCE_BYTES >> 20
+                );
+            }
+            let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
+            let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
+            let beside = path.parent().unwrap_or(root);
+            for include in includes(&String::from_utf8_lossy(&bytes)) {
+                match include {
+                    Some(name) => pending.extend(candidates(Path::new(name), beside)),
+                    None => pending.extend(
+                        folders
+                            .iter()
+                            .map(PathBuf::as_path)
+                            .chain([beside])
+                            .flat_map(headers_below),
+                    ),
+                }
+            }
+            // A debugger needs whole paths.
+            let name = if module.records_lines() {
+                path.display().to_string()
+            } else {
+                display_name(&path, root)
+            };
+            files.insert(path, (name, bytes));
+        }
+        let layout = folders.iter().chain(&roots).map(|path| display_name(path, root)).collect();
+        Ok(Self { files, folders, roots, layout })
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(PathBuf::as_path)
+    }
+
+    pub(super) fn add_to(&self, key: Key) -> Key {
+        self.files
+            .values()
+            .fold(key.with_value(&self.layout), |key, (name, bytes)| key.with(name).with(bytes))
+    }
+
+    /// Writes the copy below `folder`. Returns the lines that include the source, and the folders
+    /// to search.
+    pub(super) fn write(&self, folder: &Path) -> Result<(String, Vec<PathBuf>)> {
+        let copy_of = |path: &PathBuf| match path.is_absolute() {
+            true => folder.join("files").join(
+                path.components()
+                    .filter(|part| matches!(part, Component::Normal(_)))
+                    .collect::<PathBuf>(),
+            ),
+            false => path.clone(),
+        };
+        let folders: Vec<_> = self.folders.iter().map(copy_of).collect();
+        for (path, (name, bytes)) in &self.files {
+            let (copy, name) = (copy_of(path), name.replace('\\', "\\\\").replace('"', "\\\""));
+            let contents = [format!("#line 1 \"{name}\"\n").as_bytes(), bytes].concat();
+            let made = copy.parent().map_or(Ok(()), fs::create_dir_all);
+            made.and_then(|()| fs::write(&copy, contents)).map_err(Error::io("write", &copy))?;
+        }
+        folders
+            .iter()
+            .try_for_each(|folder| fs::create_dir_all(folder).map_err(Error::io("make", folder)))?;
+        let includes = self.roots.iter().map(|path| HostCompiler::main_file(&[], &copy_of(path)));
+        Ok((includes.collect::<Result<_>>()?, folders))
+    }
+}
+
+/// What each `#include` and `__has_include` names, whatever conditions stand around it. `None`
+/// if a macro decides.
+fn includes(text: &str) -> Vec<Option<&str>> {
+    fn named(rest: &str) -> Option<&str> {
+        let rest = rest.trim_start_matches([' ', '\t', '(']);
+        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+        Some(quoted.or_else(|| rest.strip_prefix('<')?.split_once('>'))?.0)
+    }
+    let is_directive = |at: usize| {
+        let before = text[..at].trim_end_matches([' ', '\t']);
+        before.ends_with('#') || before.ends_with("__has_")
+    };
+    let keywords = text.match_indices("include").filter(|(at, _)| is_directive(*at));
+    keywords.map(|(at, word)| named(&text[at + word.len()..])).collect()
+}
+
+fn headers_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_output = |entry: &walkdir::DirEntry| entry.path().join("CACHEDIR.TAG").exists();
+    let paths = WalkDir::new(folder)
+        .into_iter()
+        .filter_entry(move |entry| !is_output(entry))
+        .flatten()
+        .map(walkdir::DirEntry::into_path);
+    paths.filter(|path| {
+        path.is_file()
+            && path
+                .extension()
+                .is_some_and(|ending| HEADER_EXTENSIONS.iter().any(|known| ending == *known))
+    })
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part != Component::ParentDir || !plain.pop() {
+            plain.push(part);
+        }
+    }
+    plain
+}

@@ -1,0 +1,50 @@
+//! The one error type.
+
+use std::{fmt, io, path::Path};
+
+/// Why a build failed: the compilers' own text for each failing file, or a fault in the set-up.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(String);
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+
+    /// For `map_err`: `Error::io("read", path)` gives "cannot read <path>: <cause>".
+    pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Self + 'a {
+        move |cause| Self(format!("cannot {verb} {}: {cause}", path.display()))
+    }
+
+    /// Fails with all of `messages`, if there are any.
+    pub(crate) fn unless_empty(messages: &[String]) -> Result<()> {
+        if messages.is_empty() { Ok(()) } else { Err(Self(messages.join("\n"))) }
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Returns early with a formatted [`Error`].
+macro_rules! fail {
+    ($($message:tt)*) => { return Err($crate::error::Error::new(format!($($message)*))) };
+}
+pub(crate) use fail;
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The message too, since `unwrap` and `main` print this form.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,10 @@
+//! Sizes past which input is refused. Each is far above the largest real use that we know of.
+
+/// Bytes of one source file, and of the text that preprocessing makes of it.
+pub(crate) const SOURCE_BYTES: u64 = 256 << 20;
+
+/// Kernels in one module.
+pub(crate) const KERNELS: usize = 65_536;
+
+/// Structs, arrays and pointers inside each other in one type.
+pub(crate) const TYPE_NESTING: usize = 128;

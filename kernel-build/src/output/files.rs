@@ -1,0 +1,115 @@
+//! Writes a build's results below `OUT_DIR`, and collects the lines that tell Cargo of them.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use kernel_manifest::{Manifest, source_key};
+
+use super::Module;
+use crate::{
+    BuildReport, FileReport,
+    compile::{Session, archive},
+    error::{Error, Result, fail},
+    plan::{ModulePlan, Route},
+    run::write_atomically,
+};
+
+/// What this build script's earlier `Build`s made. They share one report, and one set of names.
+static EARLIER: Mutex<Vec<(PathBuf, BuildReport)>> = Mutex::new(Vec::new());
+
+pub(crate) struct Writer<'a> {
+    session: &'a Session,
+    /// Without the `cargo:` prefix.
+    pub directives: Vec<String>,
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(session: &'a Session) -> Self {
+        Self { session, directives: Vec::new() }
+    }
+
+    pub(crate) fn module(&mut self, module: &Module) -> Result<FileReport> {
+        let source = &module.manifest.source;
+        let mut report = FileReport::new(&module.manifest);
+        // The hash keeps `a/k.cu` apart from `b/k.cu`.
+        let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
+        let stem: String =
+            stem.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(64).collect();
+        let base = self
+            .session
+            .out_dir
+            .join("kernels")
+            .join(format!("{stem}-{}", &blake3::hash(source.as_bytes()).to_hex()[..12]));
+        for (arch, text) in &module.ptx_texts {
+            let path = base.with_extension(format!("{arch}.ptx"));
+            write_if_changed(&path, text)?;
+            report
+                .targets
+                .iter_mut()
+                .filter(|target| target.arch == *arch)
+                .for_each(|target| target.ptx_path = Some(path.clone()));
+        }
+        if module.object.is_none() {
+            let manifest = base.with_extension("json");
+            write_if_changed(&manifest, &to_json(&module.manifest)?)?;
+            write_if_changed(&base.with_extension(Manifest::IMAGES_EXTENSION), &module.images)?;
+            self.directives.push(format!(
+                "rustc-env={}={}",
+                source_key::variable(source),
+                manifest.display()
+            ));
+        }
+        Ok(report)
+    }
+
+    pub(crate) fn libraries(&mut self, plans: &[ModulePlan], modules: &[Module]) -> Result<()> {
+        let pairs: Vec<_> = plans.iter().zip(modules).collect();
+        for files in pairs.chunk_by(|(a, _), (b, _)| a.route == b.route) {
+            let Route::Library(name) = &files[0].0.route else { continue };
+            let objects: Vec<_> =
+                files.iter().filter_map(|(_, module)| module.object.as_deref()).collect();
+            let folder = self.session.out_dir.join("kernels").join(format!("lib{name}"));
+            self.directives.extend(archive(self.session, files[0].0, name, &objects, &folder)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn report(&self, report: &BuildReport) -> Result<()> {
+        let out_dir = &self.session.out_dir;
+        let mut all = BuildReport::default();
+        let mut earlier = EARLIER.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.session.environment.is_build_script() {
+            for file in earlier.iter().flat_map(|(_, earlier)| &earlier.files) {
+                if report.files.iter().any(|new| new.source == file.source) {
+                    fail!(
+                        "{} is compiled by two `Build`s; give one of them a `Source` with another `name`",
+                        file.source
+                    );
+                }
+            }
+            earlier.push((out_dir.clone(), report.clone()));
+        }
+        let others = earlier.iter().rev().skip(1).rev().filter(|(folder, _)| folder == out_dir);
+        for part in others.map(|(_, part)| part).chain([report]) {
+            all.files.extend_from_slice(&part.files);
+            all.warnings.extend_from_slice(&part.warnings);
+            all.baseline = part.baseline.clone().or(all.baseline);
+        }
+        write_if_changed(&out_dir.join(BuildReport::FILE_NAME), &to_json(&all)?)
+    }
+}
+
+pub(super) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))
+}
+
+pub(super) fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| write_atomically(path, contents)).map_err(Error::io("write", path))
+}

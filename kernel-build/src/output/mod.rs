@@ -1,0 +1,26 @@
+//! What a build leaves behind: manifests, images, bundles and lines for Cargo.
+
+pub(crate) mod bundle;
+mod files;
+mod merge;
+mod watch;
+
+use std::path::PathBuf;
+
+pub(crate) use files::Writer;
+use kernel_manifest::{Arch, Manifest};
+pub(crate) use merge::merge;
+pub(crate) use watch::watched_paths;
+
+/// A module for all its archs, from the compilers or from a bundle.
+#[derive(Clone, Debug)]
+pub(crate) struct Module {
+    pub manifest: Manifest,
+    pub images: Vec<u8>,
+    pub ptx_texts: Vec<(Arch, Vec<u8>)>,
+    /// For a file of a static library.
+    pub object: Option<Vec<u8>>,
+    pub warnings: Vec<String>,
+    /// Every file that was read, and whether it belongs to the system or the toolkit.
+    pub inputs: Vec<(PathBuf, bool)>,
+}

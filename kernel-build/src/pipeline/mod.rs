@@ -1,0 +1,109 @@
+//! One build from start to end: plan, obtain the modules, write them, report.
+
+mod from_source;
+mod obtain;
+
+use std::{collections::HashSet, io::Write, path::MAIN_SEPARATOR};
+
+use crate::{
+    Baseline, Build, BuildReport,
+    compile::Session,
+    error::{Error, Result},
+    output::{Writer, watched_paths},
+    plan,
+    read::diagnostics::headline,
+    report::{self, Verdict},
+};
+
+pub(crate) fn run(build: &Build) -> Result<BuildReport> {
+    let session = Session::new(build)?;
+    let mode = report::mode(build.report, &session.environment)?;
+    let plans = plan::modules(build, &session.root, &session.environment)?;
+    let mut notes = Vec::new();
+    let modules = obtain::modules(build, &session, &plans, &mut notes);
+    session.cache.trim();
+    let modules = modules?;
+
+    let mut writer = Writer::new(&session);
+    let files = modules.iter().map(|module| writer.module(module)).collect::<Result<_>>()?;
+    writer.libraries(&plans, &modules)?;
+    let mut report = BuildReport {
+        files,
+        baseline: build.baseline.clone(),
+        compiles: session.cache.compiles(),
+        warnings: Vec::new(),
+    };
+
+    // Units, archs and files that share a header all repeat its warnings.
+    let mut seen = HashSet::new();
+    let messages = notes.iter().chain(modules.iter().flat_map(|module| &module.warnings));
+    let messages = messages.filter(|message| seen.insert(headline(message)));
+    report.warnings = messages.flat_map(|message| message.lines().map(str::to_owned)).collect();
+    report.warnings.extend(report::lines(&report.files, mode, |kernel| kernel.may_spill(build)));
+    let verdict = judge(build, &session, &report)?;
+    report.warnings.extend(verdict.warnings);
+    writer.report(&report)?;
+
+    if !build.silent {
+        let paths = watched_paths(build, &session, &plans, &modules);
+        let mut lines = writer.directives;
+        lines.extend(paths.iter().map(|path| format!("rerun-if-changed={}", path.display())));
+        lines.extend(
+            session.environment.watched().iter().map(|name| format!("rerun-if-env-changed={name}")),
+        );
+        // A stray line end in a user's text would start a directive of its own.
+        lines.extend(
+            report
+                .warnings
+                .iter()
+                .map(|line| format!("warning={}", line.replace(char::is_control, " "))),
+        );
+        let text: String = lines.iter().map(|line| format!("cargo:{line}\n")).collect();
+        std::io::stdout()
+            .write_all(text.as_bytes())
+            .map_err(|cause| Error::new(format!("cannot write to Cargo: {cause}")))?;
+    }
+    Error::unless_empty(&verdict.errors)?;
+    Ok(report)
+}
+
+fn judge(build: &Build, session: &Session, report: &BuildReport) -> Result<Verdict> {
+    let Some(path) = build.baseline.as_ref().map(|path| session.root.join(path)) else {
+        return Ok(report::check(build, report, None));
+    };
+    let updating = addressed_to_us(session, "KERNEL_UPDATE_BASELINE").is_some();
+    let mut baseline = if path.exists() { Baseline::read(&path)? } else { Baseline::default() };
+    if updating {
+        baseline.update(report);
+        baseline.write(&path)?;
+    }
+    let mut verdict = report::check(build, report, Some(&baseline));
+    let advice = "run `cargo kernels diff --update`";
+    if !path.exists() {
+        let lines =
+            if build.deny_regressions { &mut verdict.errors } else { &mut verdict.warnings };
+        lines.push(format!("the baseline {} does not exist; {advice}", path.display()));
+    } else {
+        let unguarded = baseline.unguarded_archs(report);
+        verdict.warnings.extend(
+            unguarded.iter().map(|arch| format!("the baseline has nothing for {arch}; {advice}")),
+        );
+    }
+    Ok(verdict)
+}
+
+/// For a variable that makes the build write into the package. Its value is the package's name,
+/// so that dependencies pass it over, and perhaps `:` and a detail, which is returned.
+fn addressed_to_us(session: &Session, variable: &str) -> Option<String> {
+    let value = session.environment.text(variable)?;
+    let (package, detail) = value.split_once(':').unwrap_or((&value, ""));
+    (session.environment.unwatched_text("CARGO_PKG_NAME")? == package).then(|| detail.to_owned())
+}
+
+/// Paths below the package root as the user wrote them.
+fn relative_to_root(session: &Session, text: &str) -> String {
+    match session.root.parent() {
+        Some(_) => text.replace(&format!("{}{MAIN_SEPARATOR}", session.root.display()), ""),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,138 @@
+//! Which files a build has.
+
+use std::{collections::HashSet, fs, io::Read, path::Path};
+
+use kernel_manifest::source_key;
+use walkdir::WalkDir;
+
+use crate::{
+    Build, Error, Source,
+    api::Input,
+    error::{Result, fail},
+    limits,
+};
+
+/// The sources in the order given, with folders expanded and each name once.
+pub(super) fn sources(build: &Build, root: &Path) -> Result<Vec<Source>> {
+    let (mut names, mut claimed) = (HashSet::new(), HashSet::new());
+    for input in &build.inputs {
+        let Input::Source(source) = input else { continue };
+        let Some(first) = source.paths.first() else {
+            fail!(
+                "`{}` has no files; give it at least one",
+                source.name.as_deref().unwrap_or_default()
+            );
+        };
+        let name =
+            source.name.as_deref().map_or_else(|| display_name(first, root), source_key::normalize);
+        if !names.insert(name.clone()) {
+            fail!("{name} is given twice; to build a file twice, give one `Source` another `name`");
+        }
+        claimed.extend(source.paths.iter().map(|path| display_name(path, root)));
+    }
+    let mut sources = Vec::new();
+    for input in &build.inputs {
+        let files = match input {
+            Input::Source(source) => {
+                sources.push(Source::clone(source));
+                continue;
+            }
+            Input::File(path) => vec![display_name(path, root)],
+            Input::Folder(folder) => {
+                let mut files = cuda_files_below(folder, root)?;
+                files.retain(|file| !claimed.contains(file) && !is_excluded(file, &build.excludes));
+                files
+            }
+        };
+        sources
+            .extend(files.into_iter().filter(|file| names.insert(file.clone())).map(Source::new));
+    }
+    if sources.is_empty() {
+        fail!("there is nothing to compile; add a source with `file` or `dir`");
+    }
+    let faults =
+        sources.iter().flat_map(|source| &source.paths).filter_map(|path| check(path, root).err());
+    Error::unless_empty(&faults.map(|fault| fault.to_string()).collect::<Vec<_>>())?;
+    Ok(sources)
+}
+
+/// A path as reports show it: relative to the root if it lies below it, with forward slashes.
+pub(crate) fn display_name(path: &Path, root: &Path) -> String {
+    source_key::normalize(&path.strip_prefix(root).unwrap_or(path).to_string_lossy())
+}
+
+/// Only `*` and `?` are special, since C++ names have brackets.
+pub(crate) fn wildcard_matches(pattern: &str, text: &str) -> bool {
+    let mut escaped = pattern.replace('[', "[[]");
+    while escaped.contains("**") {
+        escaped = escaped.replace("**", "*");
+    }
+    glob::Pattern::new(&escaped).is_ok_and(|pattern| pattern.matches(text))
+}
+
+fn is_excluded(file: &str, patterns: &[String]) -> bool {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    patterns
+        .iter()
+        .any(|pattern| wildcard_matches(pattern, file) || wildcard_matches(pattern, name))
+}
+
+fn cuda_files_below(folder: &Path, root: &Path) -> Result<Vec<String>> {
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        // Editors leave hidden files, and Cargo tags its own output.
+        let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        entry.depth() == 0 || !(hidden || entry.path().join("CACHEDIR.TAG").exists())
+    };
+    let walk = WalkDir::new(root.join(folder)).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(is_wanted) {
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            // A dangling link, such as an editor's lock file.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(Path::is_symlink) => {
+                continue;
+            }
+            Err(error) => fail!("cannot read the folder {}: {error}", folder.display()),
+        };
+        if path.is_file()
+            && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cu"))
+        {
+            files.push(display_name(&path, root));
+        }
+    }
+    if files.is_empty() {
+        fail!("there is no .cu file below {}; check the path", root.join(folder).display());
+    }
+    Ok(files)
+}
+
+fn check(path: &Path, root: &Path) -> Result<()> {
+    let full = root.join(path);
+    let name = path.display();
+    match fs::metadata(&full) {
+        Ok(file) if file.is_dir() => fail!("{name} is a folder; add it with `dir`"),
+        Ok(file) if file.len() > limits::SOURCE_BYTES => {
+            fail!("{name} is over the limit of {} MiB; split it", limits::SOURCE_BYTES >> 20)
+        }
+        Ok(_) => check_encoding(&full, root),
+        Err(cause) => {
+            fail!("cannot read {name}: {cause}; paths are relative to {}", root.display())
+        }
+    }
+}
+
+/// Refuses UTF-16 and UTF-32, which compilers misread or take for an empty file.
+pub(crate) fn check_encoding(path: &Path, root: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    let read = fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    read.map_err(Error::io("read", path))?;
+    let encoding = match start[..] {
+        [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => "UTF-32",
+        [0xff, 0xfe, ..]
+        | [0xfe, 0xff, ..]
+        | [1..=255, 0, 1..=255, 0]
+        | [0, 1..=255, 0, 1..=255] => "UTF-16",
+        _ => return Ok(()),
+    };
+    fail!("{} is saved as {encoding}; save it as UTF-8", display_name(path, root))
+}

@@ -1,0 +1,55 @@
+//! C++ names from symbols.
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// Above the library's default, which CUTLASS's types exceed.
+const RECURSION_LIMIT: u32 = 400;
+
+/// The qualified name with template arguments and no parameters; the symbol if it is not mangled.
+pub(crate) fn demangle(symbol: &str) -> String {
+    try_demangle(symbol).unwrap_or_else(|| symbol.to_owned())
+}
+
+pub(crate) fn try_demangle(symbol: &str) -> Option<String> {
+    // A bare `i` or `f` would be read as a type.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let parsed =
+        Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(RECURSION_LIMIT))
+            .ok()?;
+    let options =
+        DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
+    let mut name = parsed.demangle_with_options(&options.recursion_limit(RECURSION_LIMIT)).ok()?;
+    // nvcc wraps static functions in a namespace with a hash for a name.
+    while let Some((before, rest)) = name.split_once("_INTERNAL_")
+        && let Some((_, after)) = rest.split_once("::")
+    {
+        name = format!("{before}{after}");
+    }
+    Some(name.replace("(anonymous namespace)::", "").replace(" >", ">"))
+}
+
+/// The last part of a qualified name.
+pub(crate) fn unqualified(name: &str) -> &str {
+    name.rsplit("::").next().unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_read_as_in_the_source() {
+        for (symbol, name) in [
+            ("f", "f"),
+            ("_Z3mixPKfi", "mix"),
+            ("_ZN4blas5scaleIfLi4ELb1EEEvPT_", "blas::scale<float, 4, true>"),
+            ("_ZN31_GLOBAL__N__910f7923_4_k_cu_ext1cEPi", "c"),
+            ("_ZN40_INTERNAL_05b22a5f_16_shared_callee_cu_a1fEPKfi", "f"),
+            ("_Zbroken", "_Zbroken"),
+        ] {
+            assert_eq!(demangle(symbol), name);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The DWARF that `-G` leaves in PTX as lists of numbers.
+
+use std::collections::BTreeMap;
+
+use gimli::{AttributeValue, DwTag, EndianSlice, LittleEndian, constants::*};
+
+use super::ptx::{Ptx, words};
+
+/// Where an entry lies in `.debug_info`. Names are not unique, so this is a type's identity.
+pub(crate) type Offset = usize;
+
+/// A debugging information entry, with the attributes that types need.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub tag: DwTag,
+    pub name: String,
+    pub symbol: String,
+    pub ty: Option<Offset>,
+    pub size: Option<u64>,
+    pub encoding: DwAte,
+    /// Of a member or base class.
+    pub offset: Option<u64>,
+    /// The length of an array dimension, or the value of an enumerator.
+    pub number: Option<u64>,
+    pub is_bit_field: bool,
+    /// The file's number and the line.
+    pub declared_at: (u64, u64),
+    pub children: Vec<Offset>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Dwarf {
+    pub entries: BTreeMap<Offset, Entry>,
+}
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+impl Dwarf {
+    /// Empty if the PTX has no debug information.
+    pub(crate) fn from_ptx(ptx: &Ptx<'_>) -> gimli::Result<Self> {
+        let section = |name| {
+            let parts = ptx.sections.iter().filter(|(section, _)| *section == name);
+            parts.flat_map(|(_, body)| assemble(body)).collect::<Vec<_>>()
+        };
+        Self::parse(&section(".debug_info"), &section(".debug_abbrev"))
+    }
+
+    pub(crate) fn parse(info: &[u8], abbreviations: &[u8]) -> gimli::Result<Self> {
+        let mut dwarf = Self::default();
+        let mut units = gimli::DebugInfo::new(info, LittleEndian).units();
+        let mut base = 0;
+        while let Some(unit) = units.next()? {
+            let abbreviations =
+                unit.abbreviations(&gimli::DebugAbbrev::new(abbreviations, LittleEndian))?;
+            let mut cursor = unit.entries(&abbreviations);
+            let mut parents = Vec::new();
+            while let Some(raw) = cursor.next_dfs()? {
+                let offset = base + raw.offset().0;
+                parents.truncate(usize::try_from(raw.depth()).unwrap_or(0));
+                if let Some(parent) =
+                    parents.last().and_then(|parent| dwarf.entries.get_mut(parent))
+                {
+                    parent.children.push(offset);
+                }
+                parents.push(offset);
+                dwarf.entries.insert(offset, Entry::new(raw, base, unit.encoding()));
+            }
+            base += unit.length_including_self();
+        }
+        Ok(dwarf)
+    }
+
+    pub(crate) fn children<'a>(&'a self, parent: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        parent.children.iter().filter_map(|child| self.entries.get(child))
+    }
+}
+
+impl Entry {
+    fn new(
+        raw: &gimli::DebuggingInformationEntry<Reader<'_>>,
+        unit_start: Offset,
+        encoding: gimli::Encoding,
+    ) -> Self {
+        let mut entry = Self {
+            tag: raw.tag(),
+            name: String::new(),
+            symbol: String::new(),
+            ty: None,
+            size: None,
+            encoding: DwAte(0),
+            offset: None,
+            number: None,
+            is_bit_field: false,
+            declared_at: (0, 0),
+            children: Vec::new(),
+        };
+        for attribute in raw.attrs() {
+            let value = attribute.raw_value();
+            let number =
+                || value.udata_value().or_else(|| value.sdata_value().map(i64::cast_unsigned));
+            #[allow(non_upper_case_globals)]
+            match (attribute.name(), &value) {
+                (DW_AT_name, AttributeValue::String(name)) => {
+                    entry.name = name.to_string_lossy().into_owned()
+                }
+                (DW_AT_MIPS_linkage_name | DW_AT_linkage_name, AttributeValue::String(name)) => {
+                    entry.symbol = name.to_string_lossy().into_owned();
+                }
+                (DW_AT_type, AttributeValue::UnitRef(offset)) => {
+                    entry.ty = unit_start.checked_add(offset.0)
+                }
+                (DW_AT_type, AttributeValue::DebugInfoRef(offset)) => entry.ty = Some(offset.0),
+                (DW_AT_byte_size, _) => entry.size = number(),
+                (DW_AT_encoding, _) => entry.encoding = DwAte(value.u8_value().unwrap_or(0)),
+                (DW_AT_data_member_location, _) => {
+                    entry.offset = number().or_else(|| member_offset(&value, encoding))
+                }
+                (DW_AT_count | DW_AT_const_value, _) => entry.number = number(),
+                (DW_AT_upper_bound, _) => entry.number = number().map(|last| last.wrapping_add(1)),
+                (DW_AT_bit_size, _) => entry.is_bit_field = true,
+                (DW_AT_decl_file, _) => entry.declared_at.0 = number().unwrap_or(0),
+                (DW_AT_decl_line, _) => entry.declared_at.1 = number().unwrap_or(0),
+                _ => {}
+            }
+        }
+        entry
+    }
+}
+
+/// DWARF 2 gives an offset as the expression "add this constant".
+fn member_offset(value: &AttributeValue<Reader<'_>>, encoding: gimli::Encoding) -> Option<u64> {
+    match value.exprloc_value()?.operations(encoding).next().ok()?? {
+        gimli::Operation::PlusConstant { value } => Some(value),
+        _ => None,
+    }
+}
+
+/// The bytes of lists like `.b8 1,2` and `.b32 label`. Labels are addresses, and count as zero.
+fn assemble(section: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for line in section.lines() {
+        let Some((width, values)) =
+            line.trim_start().strip_prefix(".b").and_then(|rest| rest.split_once([' ', '\t']))
+        else {
+            continue;
+        };
+        let Ok(bits @ (8 | 16 | 32 | 64)) = width.parse::<usize>() else { continue };
+        for value in values.split("//").next().unwrap_or_default().split(',') {
+            // As in `.debug_info+42`.
+            let number =
+                value.trim().parse::<i128>().ok().or_else(|| words(value).last()?.parse().ok());
+            bytes.extend_from_slice(&number.unwrap_or(0).to_le_bytes()[..bits / 8]);
+        }
+    }
+    bytes
+}

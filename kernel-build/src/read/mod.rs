@@ -1,0 +1,8 @@
+//! Readers for what the tools write. All are pure, and tolerate what they do not know.
+
+pub(crate) mod demangle;
+pub(crate) mod diagnostics;
+pub(crate) mod dwarf;
+pub(crate) mod ptx;
+pub(crate) mod ptxas;
+pub(crate) mod spill_lines;

@@ -1,0 +1,14 @@
+//! The edge where work happens: job tokens, the cache, scratch folders and processes.
+
+mod cache;
+mod jobs;
+mod process;
+mod scratch;
+mod store;
+
+pub(crate) use cache::{Cache, Key, Stored, append};
+pub(crate) use jobs::{Jobs, Priority};
+pub(crate) use process::run;
+pub(crate) use scratch::{Scratch, ScratchSpace};
+pub use store::{CacheFolder, CacheUsage};
+pub(crate) use store::{seal, unseal, write_atomically};

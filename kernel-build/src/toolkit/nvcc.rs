@@ -1,0 +1,152 @@
+//! One installation of nvcc.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use kernel_manifest::Arch;
+
+use super::{About, HostCompiler, Version, locate, stamp};
+use crate::{
+    environment::Environment,
+    error::{Error, Result, fail},
+    run::{Scratch, run},
+};
+
+/// nvcc adds these to its tools' command lines.
+const TOOL_VARIABLES: [&str; 6] =
+    ["PTXAS_FLAGS", "CUDAFE_FLAGS", "OCG_FLAGS", "NVVM_FLAGS", "INCLUDES", "SYSTEM_INCLUDES"];
+/// Already folded into the plan.
+const ABSORBED_VARIABLES: [&str; 3] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"];
+
+#[derive(Debug)]
+pub(crate) struct Nvcc {
+    pub about: About,
+    pub host: HostCompiler,
+    /// The toolkit's header folders, spelled as the preprocessor will name them.
+    pub include_folders: Vec<String>,
+    library_folders: Vec<PathBuf>,
+    pub fatbinary: PathBuf,
+    path: PathBuf,
+}
+
+impl Nvcc {
+    pub(crate) fn find(
+        environment: &Environment,
+        host: impl FnOnce() -> Result<HostCompiler>,
+        scratch: &Scratch,
+    ) -> Result<Self> {
+        let path = locate::nvcc(environment)?;
+        // nvcc finds its own files from the path that it was called by.
+        let path = match path.canonicalize() {
+            Ok(real) if path.is_symlink() && real.with_file_name("nvcc.profile").exists() => real,
+            _ => path,
+        };
+        let host = host()?;
+        let ask = |arguments: &[&str]| {
+            let log =
+                run(command(&path, &host, None, environment, scratch).args(arguments))?.into_log();
+            log.map_err(|log| Error::new(format!("{} does not work:\n{log}", path.display())))
+        };
+        let banner = ask(&["--version"])?;
+        let Some(version) = parse_version(&banner) else {
+            fail!("{} does not look like nvcc; its --version says:\n{banner}", path.display());
+        };
+        let codes = ask(&["--list-gpu-code"])?;
+        let mut archs: Vec<_> =
+            codes.lines().filter_map(|code| Some(code.parse::<Arch>().ok()?.capability)).collect();
+        archs.sort();
+        archs.dedup();
+
+        // A dry run shows where this nvcc keeps its parts, even behind a wrapper script.
+        let steps = ask(&["-dryrun", "-E", "probe.cu"])?;
+        let setting = |name: &str| {
+            let prefix = format!("#$ {name}=");
+            steps
+                .lines()
+                .rev()
+                .find_map(|line| line.strip_prefix(&prefix))
+                .unwrap_or_default()
+                .trim()
+        };
+        let tool_folders = [setting("_HERE_"), setting("CICC_PATH")].map(PathBuf::from);
+        let tool = |name: &str| {
+            let folders =
+                tool_folders.iter().cloned().chain(std::env::split_paths(setting("PATH")));
+            folders.into_iter().find_map(|folder| environment.program(folder.join(name)))
+        };
+        let Some(fatbinary) = tool("fatbinary") else {
+            fail!("the toolkit of {} has no fatbinary; install it whole", path.display());
+        };
+        let libdevice = Path::new(setting("NVVMIR_LIBRARY_DIR")).join("libdevice.10.bc");
+        let parts =
+            [tool("nvcc"), tool("nvcc.profile"), tool("cicc"), tool("ptxas"), tool("cudafe++")];
+        let mut files = vec![path.clone(), fatbinary.clone(), host.path.clone(), libdevice];
+        files.extend(parts.into_iter().flatten());
+
+        let stamps: Vec<_> = files.iter().map(|file| stamp(file)).collect();
+        let variables = TOOL_VARIABLES.map(|name| environment.get(name));
+        let identity = format!("{banner} {} {stamps:?} {variables:?}", host.identity());
+        let top = Path::new(setting("TOP"));
+        let library_folders =
+            quoted_paths(setting("LIBRARIES")).map(PathBuf::from).chain([top.join("lib")]);
+        Ok(Self {
+            about: About { name: format!("nvcc {version}"), version, archs, files, identity },
+            include_folders: quoted_paths(setting("INCLUDES")).map(str::to_owned).collect(),
+            library_folders: library_folders.filter(|folder| !folder.ends_with("stubs")).collect(),
+            host,
+            fatbinary,
+            path,
+        })
+    }
+
+    /// A static library of the toolkit, such as `cudart_static`.
+    pub(crate) fn library(&self, name: &str) -> Option<PathBuf> {
+        let file = if self.host.is_msvc { format!("{name}.lib") } else { format!("lib{name}.a") };
+        self.library_folders.iter().map(|folder| folder.join(&file)).find(|path| path.is_file())
+    }
+
+    /// nvcc, run in `scratch`, perhaps through a launcher.
+    pub(crate) fn command(
+        &self,
+        launcher: Option<&Path>,
+        environment: &Environment,
+        scratch: &Scratch,
+    ) -> Command {
+        command(&self.path, &self.host, launcher, environment, scratch)
+    }
+}
+
+fn command(
+    nvcc: &Path,
+    host: &HostCompiler,
+    launcher: Option<&Path>,
+    environment: &Environment,
+    scratch: &Scratch,
+) -> Command {
+    let mut command = environment.command(launcher.unwrap_or(nvcc));
+    command.args(launcher.map(|_| nvcc)).current_dir(scratch.path()).envs(host.variables.clone());
+    for variable in ABSORBED_VARIABLES {
+        command.env_remove(variable);
+    }
+    // A launcher may start a server, which must not inherit a folder that is about to go.
+    if launcher.is_none() {
+        command.env("TMPDIR", scratch.path());
+    }
+    command.arg("-ccbin").arg(&host.path);
+    command
+}
+
+/// From "Cuda compilation tools, release 13.0, V13.0.88".
+fn parse_version(banner: &str) -> Option<Version> {
+    let (major, rest) = banner.split_once("release ")?.1.split_once('.')?;
+    Some(Version(major.parse().ok()?, rest.split(',').next()?.trim().parse().ok()?))
+}
+
+/// The paths in a list like `"-I/a" "-L/b"`.
+fn quoted_paths(list: &str) -> impl Iterator<Item = &str> {
+    let prefixes = ["-I", "-L", "/LIBPATH:"];
+    list.split('"')
+        .filter_map(move |word| prefixes.iter().find_map(|prefix| word.strip_prefix(prefix)))
+}

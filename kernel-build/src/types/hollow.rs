@@ -1,0 +1,43 @@
+//! Empties the kernels, so that a debug compile is quick and keeps every parameter.
+
+use crate::{
+    preprocessed::{Edit, Outline, Role, Text, parameter_names},
+    units::{INSTANCE_HASH, helper_stub},
+};
+
+/// Starts the comment that says which definition an entry of the PTX was made from.
+pub(super) const DEFINITION_MARK: &str = "// kernel-build definition ";
+/// Starts the names that unnamed parameters are given.
+pub(super) const UNNAMED_PREFIX: &str = "__kb_unnamed";
+
+/// With `hash_instances`, each template instance also says what tells it from the others.
+pub(crate) fn hollow_edits(text: &Text<'_>, outline: &Outline, hash_instances: bool) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    // Counting kernels alone keeps this text the same when a helper comes or goes.
+    let mut definition = 0;
+    for function in outline.functions.iter().filter(|function| !function.body.is_empty()) {
+        if function.role == Role::Helper {
+            edits.push(helper_stub(function));
+            continue;
+        }
+        let mut body = String::from("{ ");
+        for (index, parameter) in parameter_names(text, outline, function).iter().enumerate() {
+            let name = match parameter.exists {
+                true => String::from_utf8_lossy(text.word(parameter.token)).into_owned(),
+                false => format!("{UNNAMED_PREFIX}{index}"),
+            };
+            body += &match parameter.is_pack {
+                true => format!("{{ int __kb_each[] = {{0, (::__kb_keep({name}), 0)...}}; }} "),
+                false => format!("::__kb_keep({name}); "),
+            };
+            if !parameter.exists {
+                edits.push(Edit { tokens: parameter.token..parameter.token, text: name });
+            }
+        }
+        let hash = if function.is_template && hash_instances { INSTANCE_HASH } else { "0" };
+        body += &format!("asm volatile(\"{DEFINITION_MARK}{definition} %0\" :: \"n\"({hash})); }}");
+        edits.push(Edit { tokens: function.body.clone(), text: body });
+        definition += 1;
+    }
+    edits
+}

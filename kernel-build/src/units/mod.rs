@@ -1,0 +1,177 @@
+//! Splits a file into units of kernels that compile side by side and are cached one by one.
+//!
+//! A unit is the whole text less the bodies that its kernels cannot reach by name. Each missing
+//! body leaves a mark that would show in the PTX if it were needed after all, so a wrong guess
+//! costs time and never gives wrong code.
+
+mod grouping;
+mod reach;
+mod safety;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use grouping::{Item, group};
+use reach::Reach;
+pub(crate) use safety::{mutable_state, reason_not_to_split};
+
+use crate::{
+    preprocessed::{Edit, Function, Outline, Role, Text},
+    types::Instance,
+};
+
+/// In the PTX of a kernel that belongs to another unit.
+pub(crate) const KERNEL_STUB_MARK: &str = "// kernel-build: kernel of another unit";
+/// In PTX that calls a function whose body was left out.
+pub(crate) const HELPER_STUB_MARK: &str = "// kernel-build: body left out";
+
+/// A number that tells the instances of a kernel template apart, as a C++ expression.
+pub(crate) const INSTANCE_HASH: &str = "::__kb_hash(__PRETTY_FUNCTION__)";
+
+/// Defines what [`INSTANCE_HASH`] calls. `both` is how `__host__ __device__` is spelled.
+pub(crate) fn instance_prelude(both: &str) -> String {
+    format!(
+        "{both} constexpr long long __kb_hash(const char* text) {{ unsigned long long hash = 0; \
+         while (*text) hash = (hash ^ *text++) * 1099511628211ull; return (hash >> 2) + 1; }}\n"
+    )
+}
+
+pub(crate) fn helper_stub(helper: &Function) -> Edit {
+    // The loop stands in for a return value of any type.
+    Edit {
+        tokens: helper.body.clone(),
+        text: format!("{{ for (;;) asm volatile(\"{HELPER_STUB_MARK}\"); }}"),
+    }
+}
+
+/// The kernels of one unit.
+#[derive(Clone, Debug)]
+pub(crate) struct UnitPlan {
+    /// By index in the outline. For a template, the hashes of this unit's instances, or none for all.
+    kernels: BTreeMap<usize, Vec<i64>>,
+    /// The first unit also checks the code that no kernel uses.
+    is_first: bool,
+    pub cost: u64,
+}
+
+pub(crate) struct Splitter<'a> {
+    text: &'a Text<'a>,
+    outline: &'a Outline,
+    reach: Reach<'a>,
+    pub units: Vec<UnitPlan>,
+    /// Helpers that no kernel reaches, and templates that have no instance.
+    unused: BTreeSet<usize>,
+}
+
+impl<'a> Splitter<'a> {
+    /// `instances` are the file's kernels, if its templates may be split by instance. The result
+    /// depends on the source alone.
+    pub(crate) fn new(
+        text: &'a Text<'a>,
+        outline: &'a Outline,
+        instances: Option<&[Instance]>,
+        kernels_per_unit: usize,
+    ) -> Self {
+        let mut reach = Reach::new(text, outline);
+        let mut hashes = BTreeMap::<usize, BTreeSet<i64>>::new();
+        for instance in instances.unwrap_or_default() {
+            hashes.entry(instance.definition).or_default().insert(instance.hash);
+        }
+        let (mut items, mut unused) = (Vec::new(), BTreeSet::new());
+        for (definition, (index, kernel)) in outline.definitions(Role::Kernel).enumerate() {
+            let hashes = match instances.filter(|_| kernel.is_template) {
+                Some(_) => hashes.remove(&definition).unwrap_or_default(),
+                None => BTreeSet::from([0]),
+            };
+            if hashes.is_empty() {
+                unused.insert(index);
+            }
+            let (name, (family, cost)) = (text.word(kernel.name), reach.family_and_cost(index));
+            items.extend(hashes.into_iter().map(|hash| Item {
+                function: index,
+                name,
+                hash,
+                family,
+                cost,
+            }));
+        }
+        let used = reach.helpers_of(items.iter().map(|item| item.function));
+        unused.extend(
+            outline
+                .definitions(Role::Helper)
+                .map(|(index, _)| index)
+                .filter(|index| !used.contains(index)),
+        );
+
+        let groups = group(items, reach.shared_tokens, kernels_per_unit);
+        let unit = |(position, items): (usize, Vec<Item<'_>>)| {
+            let mut kernels = BTreeMap::<_, Vec<_>>::new();
+            for item in &items {
+                kernels
+                    .entry(item.function)
+                    .or_default()
+                    .extend((item.hash != 0).then_some(item.hash));
+            }
+            UnitPlan {
+                kernels,
+                is_first: position == 0,
+                cost: items.iter().map(|item| item.cost).sum(),
+            }
+        };
+        let units = groups.into_iter().enumerate().map(unit).collect();
+        Self { text, outline, reach, units, unused }
+    }
+
+    /// What turns the file into this unit.
+    pub(crate) fn edits(&self, unit: &UnitPlan) -> Vec<Edit> {
+        let helpers = self.reach.helpers_of(unit.kernels.keys().copied());
+        let kernel_stub = format!("{{ asm volatile(\"{KERNEL_STUB_MARK}\"); }}");
+        let mut edits = Vec::new();
+        for (index, function) in self.outline.functions.iter().enumerate() {
+            let body = &function.body;
+            if body.is_empty()
+                || helpers.contains(&index)
+                || (unit.is_first && self.unused.contains(&index))
+            {
+                continue;
+            }
+            match (function.role, unit.kernels.get(&index)) {
+                (Role::Helper, _) => edits.push(helper_stub(function)),
+                (Role::Kernel, Some(hashes)) if hashes.is_empty() => {}
+                (Role::Kernel, Some(hashes)) => {
+                    let tests: Vec<_> =
+                        hashes.iter().map(|hash| format!("__kb_instance == {hash}")).collect();
+                    let open = format!(
+                        "{{ constexpr auto __kb_instance = {INSTANCE_HASH}; if constexpr ({}) {{",
+                        tests.join(" || ")
+                    );
+                    edits.push(Edit { tokens: body.start..body.start + 1, text: open });
+                    edits.push(Edit {
+                        tokens: body.end - 1..body.end,
+                        text: format!("}} else {kernel_stub} }}"),
+                    });
+                }
+                // Taking it out whole keeps this unit the same when such a kernel comes or goes.
+                (Role::Kernel, None) if self.can_vanish(function) => {
+                    edits.push(Edit {
+                        tokens: function.header.start..body.end,
+                        text: String::new(),
+                    });
+                }
+                (Role::Kernel, None) => {
+                    edits.push(Edit { tokens: body.clone(), text: kernel_stub.clone() })
+                }
+            }
+        }
+        edits
+    }
+
+    /// An internal kernel stays, so that every unit can warn if it is never used.
+    fn can_vanish(&self, kernel: &Function) -> bool {
+        !kernel.is_internal && self.reach.is_named_once(self.text.word(kernel.name))
+    }
+}
+
+/// What a file costs when it is not split, on the scale of [`UnitPlan::cost`].
+pub(crate) fn whole_cost(text: &Text<'_>) -> u64 {
+    text.tokens.len() as u64
+}

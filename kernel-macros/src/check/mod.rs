@@ -1,0 +1,130 @@
+//! Checks a call against its manifest and settles every name, so that emitting cannot fail.
+
+mod family;
+mod record;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub(crate) use family::{FamilyPlan, FamilyType};
+use kernel_manifest::{Manifest, Scalar, Shape, nearest_names};
+use proc_macro2::Ident;
+pub(crate) use record::{Member, RecordPlan, Repr};
+
+use crate::{
+    input::{Input, Mapping},
+    lookup::Compiled,
+    names::{self, Scope},
+};
+
+/// Names that generated code needs in the module, or that a parameter could not shadow.
+const RESERVED: &[&str] =
+    &["Module", "KERNELS", "load", "Some", "None", "Ok", "Err", "Into", "Result", "str"];
+
+pub(crate) struct Plan<'a> {
+    pub input: &'a Input,
+    pub compiled: &'a Compiled,
+    pub manifest: &'a Manifest,
+    pub module_name: Ident,
+    /// By C++ name.
+    pub types: BTreeMap<&'a str, TypePlan<'a>>,
+    /// The names of the module's items.
+    pub items: Scope,
+    /// One per kernel.
+    pub wrappers: Vec<String>,
+    /// One per variable.
+    pub accessors: Vec<String>,
+    pub families: Vec<FamilyPlan<'a>>,
+}
+
+pub(crate) struct TypePlan<'a> {
+    pub name: String,
+    pub mapping: Option<&'a Mapping>,
+}
+
+pub(crate) fn plan<'a>(input: &'a Input, compiled: &'a Compiled) -> syn::Result<Plan<'a>> {
+    let manifest = &compiled.manifest;
+    let mut errors = Vec::new();
+    let mut items = Scope::reserving(RESERVED);
+    for scalar in Scalar::ALL {
+        items.claim(scalar.name());
+    }
+    let mut types = name_types(manifest, &mut items);
+    for mapping in &input.mappings {
+        errors.extend(apply_mapping(mapping, manifest, &mut types).err());
+    }
+
+    let mut methods = Scope::default();
+    let wrappers: Vec<_> =
+        names::wrappers(&manifest.kernels).iter().map(|name| methods.claim(name)).collect();
+    let accessors = manifest
+        .variables
+        .iter()
+        .map(|variable| methods.claim(&names::flatten(&variable.name)))
+        .collect();
+    let mut families = Vec::new();
+    for family in &input.families {
+        match FamilyPlan::new(family, manifest, &wrappers, &mut methods, &mut items) {
+            Ok(plan) => families.push(plan),
+            Err(error) => errors.push(error),
+        }
+    }
+
+    let combine = |mut all: syn::Error, next| {
+        all.combine(next);
+        all
+    };
+    if let Some(error) = errors.into_iter().reduce(combine) {
+        return Err(error);
+    }
+    let module_name = input.name.clone().unwrap_or_else(|| {
+        let file = manifest.source.rsplit('/').next().unwrap_or_default();
+        let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+        let mut name = names::ident(&Scope::default().claim(stem));
+        name.set_span(input.path.span());
+        name
+    });
+    Ok(Plan { input, compiled, manifest, module_name, types, items, wrappers, accessors, families })
+}
+
+/// A type goes by its own name, and by its namespaces too only where that is ambiguous.
+fn name_types<'a>(manifest: &'a Manifest, items: &mut Scope) -> BTreeMap<&'a str, TypePlan<'a>> {
+    let short = |cpp_name: &str| names::flatten(&names::without_namespaces(cpp_name));
+    let mut uses = HashMap::<String, usize>::new();
+    for cpp_name in manifest.types.keys() {
+        *uses.entry(short(cpp_name)).or_default() += 1;
+    }
+    let plan = |cpp_name: &'a String| {
+        let unique = Some(short(cpp_name)).filter(|name| uses[name] == 1);
+        let name = items.claim(&unique.unwrap_or_else(|| names::flatten(cpp_name)));
+        (cpp_name.as_str(), TypePlan { name, mapping: None })
+    };
+    manifest.types.keys().map(plan).collect()
+}
+
+fn apply_mapping<'a>(
+    mapping: &'a Mapping,
+    manifest: &Manifest,
+    types: &mut BTreeMap<&'a str, TypePlan<'a>>,
+) -> syn::Result<()> {
+    let error = |message| Err(syn::Error::new(mapping.span, message));
+    let wanted = &mapping.cpp_name;
+    let found =
+        types.iter_mut().find(|(cpp_name, plan)| **cpp_name == wanted || plan.name == *wanted);
+    let Some((cpp_name, plan)) = found else {
+        let nearest = nearest_names(wanted, manifest.types.keys().map(String::as_str));
+        return error(format!(
+            "no kernel or variable of {} uses a type `{wanted}`; the nearest names are {nearest}",
+            manifest.source
+        ));
+    };
+    if manifest.types[*cpp_name].shape == Shape::Opaque && mapping.check_fields {
+        return error(format!(
+            "`{wanted}` is never defined in the source, so its layout cannot be checked; \
+             write `opaque type` to map it all the same"
+        ));
+    }
+    match plan.mapping.replace(mapping) {
+        Some(_) => error(format!("`{wanted}` is mapped twice; remove one")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,197 @@
+//! C++ types as the compiler laid them out.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+
+/// The structs, unions and enums of a module, by qualified C++ name.
+pub type Definitions = BTreeMap<String, Definition>;
+
+/// The type of a parameter, field or variable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Type {
+    /// `void`, or a function; only ever behind a pointer.
+    Void,
+    /// A number or handle that maps to one Rust type.
+    Scalar(Scalar),
+    /// A pointer or a reference.
+    Pointer {
+        /// What it points to.
+        pointee: Box<Type>,
+        /// Whether the pointee is `const`.
+        constant: bool,
+    },
+    /// An array with its length.
+    Array(Box<Type>, u64),
+    /// An entry of the module's [`Definitions`].
+    Named(String),
+}
+
+macro_rules! scalars {
+    ($($variant:ident $bytes:literal $name:literal,)*) => {
+        /// A number or handle whose alignment equals its size.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Scalar {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        }
+
+        impl Scalar {
+            /// Every scalar.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The size in bytes.
+            pub fn size(self) -> u64 {
+                match self { $(Self::$variant => $bytes,)* }
+            }
+
+            /// The name of the Rust type.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+scalars! {
+    Bool 1 "bool",
+    I8 1 "i8", I16 2 "i16", I32 4 "i32", I64 8 "i64", I128 16 "i128", Isize 8 "isize",
+    U8 1 "u8", U16 2 "u16", U32 4 "u32", U64 8 "u64", U128 16 "u128", Usize 8 "usize",
+    F16 2 "f16", Bf16 2 "bf16", F32 4 "f32", F64 8 "f64",
+    F8E4M3 1 "F8E4M3", F8E5M2 1 "F8E5M2",
+    TextureObject 8 "TextureObject", SurfaceObject 8 "SurfaceObject",
+}
+
+impl Scalar {
+    /// The integer of this many bytes.
+    pub fn integer(bytes: u64, signed: bool) -> Option<Self> {
+        use Scalar::*;
+        let integers = if signed { [I8, I16, I32, I64, I128] } else { [U8, U16, U32, U64, U128] };
+        integers.into_iter().find(|integer| integer.size() == bytes)
+    }
+}
+
+/// Size and alignment, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// `sizeof`.
+    pub size: u64,
+    /// `alignof`.
+    pub align: u64,
+}
+
+/// A struct, union or enum.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    /// Its size and alignment.
+    pub layout: Layout,
+    /// What it holds.
+    pub shape: Shape,
+}
+
+/// What a [`Definition`] holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// Fields in rising, non-overlapping order. Those of base classes are among them.
+    Struct(Vec<Field>),
+    /// Fields that all start at 0.
+    Union(Vec<Field>),
+    /// An integer with named values.
+    Enum(Scalar, Vec<Enumerator>),
+    /// A CUDA type such as `float4`, which `kernel_runtime::types` has under this name.
+    Provided(String),
+    /// Declared but never defined.
+    Opaque,
+}
+
+/// A member of a struct or union.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    /// Its C++ name.
+    pub name: String,
+    /// `offsetof`.
+    pub offset: u64,
+    /// Its type.
+    pub ty: Type,
+}
+
+/// A named value of an enum.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Enumerator {
+    /// Its unqualified C++ name.
+    pub name: String,
+    /// Its value, sign-extended if negative.
+    pub bits: u64,
+}
+
+impl Type {
+    /// Size and alignment; `None` for `void` and for a name that `definitions` lacks.
+    pub fn layout(&self, definitions: &Definitions) -> Option<Layout> {
+        match self {
+            Self::Void => None,
+            Self::Scalar(scalar) => Some(Layout { size: scalar.size(), align: scalar.size() }),
+            Self::Pointer { .. } => Some(Layout { size: 8, align: 8 }),
+            Self::Array(element, length) => {
+                let Layout { size, align } = element.layout(definitions)?;
+                Some(Layout { size: size.checked_mul(*length)?, align })
+            }
+            Self::Named(name) => Some(definitions.get(name)?.layout),
+        }
+    }
+
+    /// The definition that a value of this type holds, itself or in arrays.
+    pub fn held_name(&self) -> Option<&str> {
+        match self {
+            Self::Array(element, _) => element.held_name(),
+            Self::Named(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The definition at the bottom of any pointers and arrays.
+    pub fn mentioned_name(&self) -> Option<&str> {
+        match self {
+            Self::Void | Self::Scalar(_) => None,
+            Self::Pointer { pointee: inner, .. } | Self::Array(inner, _) => inner.mentioned_name(),
+            Self::Named(name) => Some(name),
+        }
+    }
+}
+
+impl Definition {
+    /// The fields of a struct or union; none for other shapes.
+    pub fn fields(&self) -> &[Field] {
+        match &self.shape {
+            Shape::Struct(fields) | Shape::Union(fields) => fields,
+            _ => &[],
+        }
+    }
+}
+
+/// Rust's notation, with C++ names for definitions.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Void => f.write_str("Void"),
+            Self::Scalar(scalar) => f.write_str(scalar.name()),
+            Self::Pointer { pointee, constant: true } => write!(f, "*const {pointee}"),
+            Self::Pointer { pointee, constant: false } => write!(f, "*mut {pointee}"),
+            Self::Array(element, length) => write!(f, "[{element}; {length}]"),
+            Self::Named(name) => f.write_str(name),
+        }
+    }
+}
+
+impl fmt::Display for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes, aligned to {}", self.layout.size, self.layout.align)?;
+        if let Shape::Enum(_, enumerators) = &self.shape {
+            for Enumerator { name, bits } in enumerators {
+                write!(f, "; {name} = {}", bits.cast_signed())?;
+            }
+        }
+        for Field { name, offset, ty } in self.fields() {
+            write!(f, "; {name}: {ty} at {offset}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Device addresses that cudarc does not track.
+
+use std::{fmt, marker::PhantomData};
+
+use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DeviceRepr, SyncOnDrop, ValidAsZeroBits};
+
+use super::{Input, Output, Pointer, VoidInput, VoidOutput, untracked};
+
+/// A null pointer, for any pointer parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Null;
+
+/// The device address of a `T`: a pointer field of a struct, or memory from another library.
+///
+/// It neither keeps the memory alive nor orders work across streams.
+#[repr(transparent)]
+pub struct DevicePointer<T> {
+    address: u64,
+    pointee: PhantomData<fn() -> T>,
+}
+
+impl<T> DevicePointer<T> {
+    /// The null pointer.
+    pub const NULL: Self = Self::new(0);
+
+    /// Wraps a `CUdeviceptr`.
+    pub const fn new(address: u64) -> Self {
+        Self { address, pointee: PhantomData }
+    }
+
+    /// The start of a slice or view. `stream` waits for the writes to it that are under way.
+    pub fn of(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> Self {
+        Self::new(buffer.device_ptr(stream).0)
+    }
+
+    /// The `CUdeviceptr`.
+    pub const fn address(self) -> u64 {
+        self.address
+    }
+
+    /// The same address with another pointee.
+    pub const fn cast<U>(self) -> DevicePointer<U> {
+        DevicePointer::new(self.address)
+    }
+}
+
+// Derives would demand each trait of `T`, which may be opaque.
+impl<T> Clone for DevicePointer<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for DevicePointer<T> {}
+
+impl<T> Default for DevicePointer<T> {
+    fn default() -> Self {
+        Self::NULL
+    }
+}
+
+impl<T> PartialEq for DevicePointer<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.address == other.address
+    }
+}
+
+impl<T> Eq for DevicePointer<T> {}
+
+impl<T> fmt::Debug for DevicePointer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "DevicePointer({:#x})", self.address)
+    }
+}
+
+// SAFETY: it is a `u64`.
+unsafe impl<T> DeviceRepr for DevicePointer<T> {}
+// SAFETY: zero is the null pointer.
+unsafe impl<T> ValidAsZeroBits for DevicePointer<T> {}
+
+macro_rules! bare_address {
+    ($(impl$(<$generic:ident>)? for $pointer:ty = |$this:ident| $address:expr;)*) => {$(
+        impl$(<$generic>)? Pointer for $pointer {
+            fn owner(&self) -> Option<&CudaContext> {
+                None
+            }
+
+            fn read<'a>(&'a $this, _: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                untracked($address)
+            }
+
+            fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                self.read(stream)
+            }
+        }
+    )*};
+}
+
+bare_address! {
+    impl for Null = |self| 0;
+    impl<T> for DevicePointer<T> = |self| self.address;
+}
+
+impl<T> Input<T> for Null {}
+impl<T> Output<T> for Null {}
+impl VoidInput for Null {}
+impl VoidOutput for Null {}
+impl<T> Input<T> for DevicePointer<T> {}
+impl<T> Output<T> for DevicePointer<T> {}
+impl<T> VoidInput for DevicePointer<T> {}
+impl<T> VoidOutput for DevicePointer<T> {}

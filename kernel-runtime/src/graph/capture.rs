@@ -1,0 +1,159 @@
+//! Launching on a stream that is being captured, by [`Graph`](super::Graph) or by the user.
+
+use std::{
+    ops::Range,
+    ptr,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
+
+use crate::{Error, ErrorKind, Kernel, Module};
+
+/// The graphs being recorded now. Launches look here only on a capturing stream.
+static RECORDINGS: Mutex<Vec<Arc<Ledger>>> = Mutex::new(Vec::new());
+
+/// What a graph owns, and what its launches have used so far.
+struct Ledger {
+    stream: Arc<CudaStream>,
+    /// Sorted by start.
+    buffers: Vec<Range<u64>>,
+    modules: Mutex<Vec<Module>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline]
+pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
+    // The default stream cannot be captured.
+    if stream.cu_stream().is_null() {
+        return Ok(false);
+    }
+    // SAFETY: the stream is alive.
+    let status = unsafe { result::stream::is_capturing(stream.cu_stream()) }?;
+    Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+}
+
+/// A stream on which cudarc's `device_ptr` gives an address and does nothing else.
+///
+/// cudarc has no other way to an address, and its wait for an event from outside would end a
+/// capture. Each of its calls first returns the context's pending error, which `device_ptr` then
+/// puts back. So a stand-in context with an error pending never reaches the driver.
+pub(super) fn inert_stream(context: &CudaContext) -> Result<Arc<CudaStream>, DriverError> {
+    // SAFETY: the device is valid, and cudarc neither uses nor destroys a null context.
+    let stand_in = unsafe {
+        CudaContext::from_raw_context(context.ordinal(), context.cu_device(), ptr::null_mut())
+    };
+    // Making the stand-in unbound the real context.
+    context.bind_to_thread()?;
+    let stand_in = stand_in?;
+    stand_in.record_err::<()>(Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_PERMITTED)));
+    Ok(stand_in.default_stream())
+}
+
+/// The capture that one launch goes into.
+pub(crate) struct Capture {
+    inert: Arc<CudaStream>,
+    /// `None` if the user began the capture.
+    ledger: Option<Arc<Ledger>>,
+}
+
+impl Capture {
+    #[inline]
+    pub(crate) fn of(stream: &CudaStream) -> Result<Option<Self>, DriverError> {
+        if !is_capturing(stream)? {
+            return Ok(None);
+        }
+        let ledger = lock(&RECORDINGS).iter().find(|ledger| *ledger.stream == *stream).cloned();
+        Ok(Some(Self { inert: inert_stream(stream.context())?, ledger }))
+    }
+
+    pub(crate) fn inert_stream(&self) -> &CudaStream {
+        &self.inert
+    }
+
+    /// Refuses a buffer that could be freed while the graph still points to it.
+    pub(crate) fn check_buffer(
+        &self,
+        kernel: &Kernel,
+        index: usize,
+        address: u64,
+    ) -> Result<(), Error> {
+        let Some(ledger) = &self.ledger else { return Ok(()) };
+        let below =
+            &ledger.buffers[..ledger.buffers.partition_point(|owned| owned.start <= address)];
+        // An empty view may lie at the very end.
+        if below.last().is_some_and(|owned| address <= owned.end) {
+            return Ok(());
+        }
+        let message = format!(
+            "`{}`: the buffer for `{}` is not one of the graph's own; hand it to `Graph::record`, \
+             in an `Arc` if the graph only reads it",
+            kernel.name, kernel.parameters[index].name,
+        );
+        Err(Error::new(ErrorKind::Graph, message))
+    }
+
+    pub(crate) fn keep_loaded(&self, module: &Module) {
+        // There is no telling how long the user's own graph lives.
+        let Some(ledger) = &self.ledger else { return module.resident.pin() };
+        let mut modules = lock(&ledger.modules);
+        if !modules.iter().any(|kept| Arc::ptr_eq(&kept.resident, &module.resident)) {
+            modules.push(module.clone());
+        }
+    }
+}
+
+/// A capture on a private stream, which ends even if recording fails or panics.
+pub(super) struct Recording(Arc<Ledger>);
+
+impl Recording {
+    pub(super) fn begin(
+        context: &Arc<CudaContext>,
+        mut buffers: Vec<Range<u64>>,
+    ) -> Result<Self, DriverError> {
+        context.bind_to_thread()?;
+        // cudarc's `new_stream` would synchronise the context and switch event tracking on.
+        let raw = result::stream::create(result::stream::StreamKind::NonBlocking)?;
+        // SAFETY: the stream is new, in this context, and destroyed only when recording is over.
+        let stream = unsafe { context.wrap_borrowed_stream(raw) };
+        buffers.sort_by_key(|buffer| buffer.start);
+        let recording = Self(Arc::new(Ledger { stream, buffers, modules: Mutex::default() }));
+        lock(&RECORDINGS).push(recording.0.clone());
+        // Relaxed, so that other threads can go on allocating and this one can load modules.
+        recording
+            .stream()
+            .begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+        Ok(recording)
+    }
+
+    pub(super) fn stream(&self) -> &Arc<CudaStream> {
+        &self.0.stream
+    }
+
+    pub(super) fn end(&self) -> Result<(sys::CUgraph, Vec<Module>), DriverError> {
+        self.stream().context().bind_to_thread()?;
+        // SAFETY: the stream is alive.
+        let graph = unsafe { result::stream::end_capture(self.stream().cu_stream()) }?;
+        Ok((graph, std::mem::take(&mut lock(&self.0.modules))))
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        lock(&RECORDINGS).retain(|ledger| !Arc::ptr_eq(ledger, &self.0));
+        if is_capturing(self.stream()) == Ok(true)
+            && let Ok((graph, _)) = self.end()
+        {
+            // SAFETY: nothing else has this graph.
+            let _ = unsafe { result::graph::destroy(graph) };
+        }
+        // If the closure kept a clone of the stream, it must stay valid.
+        if Arc::strong_count(self.stream()) == 1 {
+            // SAFETY: the stream is ours, and this is the last handle to it.
+            let _ = unsafe { result::stream::destroy(self.stream().cu_stream()) };
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A sequence of launches, recorded once and replayed as a CUDA graph.
+
+mod buffers;
+mod capture;
+
+use std::{ops::Range, ptr, sync::Arc};
+
+pub use buffers::{BufferVisitor, Buffers};
+use capture::Recording;
+pub(crate) use capture::{Capture, is_capturing};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
+
+use crate::{Error, ErrorKind, Module};
+
+/// A recorded sequence of launches, which replays far faster than launching each.
+///
+/// The graph owns the buffers `B` that its kernels use, and keeps their modules loaded. A replay
+/// is ordered with other work on those buffers, on any stream, as a single launch would be.
+///
+/// ```no_run
+/// # use kernel_runtime::{cudarc::driver::*, *};
+/// # fn run(stream: &std::sync::Arc<CudaStream>, step: Function<(In<f32>, Out<f32>)>)
+/// #     -> Result<(), Error> {
+/// let buffers = (stream.alloc_zeros::<f32>(64)?, stream.alloc_zeros::<f32>(64)?);
+/// let mut graph = Graph::record(stream.context(), buffers, |recorder, (a, b)| unsafe {
+///     step.launch(recorder, Elements(64), (&*a, &mut *b))?;
+///     step.launch(recorder, Elements(64), (&*b, &mut *a))
+/// })?;
+/// stream.memcpy_htod(&[1.0; 64], &mut graph.buffers_mut().0)?;
+/// graph.launch(stream)?;
+/// let result = stream.clone_dtoh(&graph.buffers().0)?;
+/// # Ok(()) }
+/// ```
+pub struct Graph<B> {
+    executable: Executable,
+    buffers: B,
+    /// Where the buffers were when their addresses went into the graph.
+    addresses: Vec<Range<u64>>,
+    /// The same, found anew for each replay. Kept to save allocating it.
+    current_addresses: Vec<Range<u64>>,
+    _modules: Vec<Module>,
+}
+
+struct Executable {
+    handle: sys::CUgraphExec,
+    context: Arc<CudaContext>,
+}
+
+// SAFETY: the driver lets any thread use a graph, one at a time, which `Graph::launch`
+// ensures by taking `&mut self`.
+unsafe impl Send for Executable {}
+// SAFETY: as above.
+unsafe impl Sync for Executable {}
+
+impl<B: Buffers> Graph<B> {
+    /// Records the launches that `record` makes on the stream that it is given. None of them runs.
+    ///
+    /// Every slice or view that they take must lie in `buffers`. By-value arguments are fixed now.
+    /// The conditions of each `unsafe` launch must hold for every replay. cudarc's own copies and
+    /// launches cannot be recorded while it tracks events.
+    pub fn record(
+        context: &Arc<CudaContext>,
+        mut buffers: B,
+        record: impl FnOnce(&Arc<CudaStream>, &mut B) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let failed = |cause| Error::driver("recording a graph", cause);
+        let mut addresses = Vec::new();
+        let inert = capture::inert_stream(context).map_err(failed)?;
+        BufferVisitor::run(&mut buffers, &inert, context, &mut addresses, |_| Ok(()))?;
+        let recording = Recording::begin(context, addresses.clone()).map_err(failed)?;
+        record(recording.stream(), &mut buffers)?;
+        let (graph, modules) = recording.end().map_err(failed)?;
+        let mut handle = ptr::null_mut();
+        // SAFETY: `graph` is a finished capture that nothing else uses.
+        unsafe {
+            let made = sys::cuGraphInstantiateWithFlags(&mut handle, graph, 0).result();
+            context.record_err(result::graph::destroy(graph));
+            made.map_err(failed)?;
+        }
+        Ok(Self {
+            executable: Executable { handle, context: context.clone() },
+            buffers,
+            current_addresses: Vec::with_capacity(addresses.len()),
+            addresses,
+            _modules: modules,
+        })
+    }
+
+    /// Replays the launches on `stream`.
+    pub fn launch(&mut self, stream: &CudaStream) -> Result<(), Error> {
+        let Self { executable, buffers, addresses, current_addresses, .. } = self;
+        if stream.context().cu_ctx() != executable.context.cu_ctx() {
+            let message = "the stream belongs to another context than the graph".to_owned();
+            return Err(Error::new(ErrorKind::WrongContext, message));
+        }
+        BufferVisitor::run(buffers, stream, &executable.context, current_addresses, |current| {
+            if current != *addresses {
+                let message = "a buffer of this graph was replaced after it was recorded; copy \
+                               new data into the old buffer, or record again";
+                return Err(Error::new(ErrorKind::Graph, message.to_owned()));
+            }
+            executable.launch(stream).map_err(|cause| Error::driver("replaying a graph", cause))
+        })
+    }
+
+    /// The buffers, for reading results.
+    pub fn buffers(&self) -> &B {
+        &self.buffers
+    }
+
+    /// The buffers, for writing new inputs. Replacing one makes later replays fail.
+    pub fn buffers_mut(&mut self) -> &mut B {
+        &mut self.buffers
+    }
+
+    /// Ends the graph and returns its buffers.
+    pub fn into_buffers(self) -> B {
+        self.buffers
+    }
+}
+
+impl Executable {
+    fn launch(&self, stream: &CudaStream) -> Result<(), DriverError> {
+        stream.context().bind_to_thread()?;
+        // SAFETY: the graph's modules and buffers are alive, and its launches were vouched for
+        // when they were recorded.
+        unsafe { result::graph::launch(self.handle, stream.cu_stream()) }
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        self.context.record_err(self.context.bind_to_thread());
+        // SAFETY: the handle is ours, and the driver lets replays in flight finish.
+        self.context.record_err(unsafe { result::graph::exec_destroy(self.handle) });
+    }
+}
