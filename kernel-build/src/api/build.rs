@@ -87,7 +87,8 @@ impl Build {
         self
     }
 
-    /// Adds a source with options of its own. Its files are left out of [`dir`](Self::dir).
+    /// Adds a source with options of its own. Its files are left out of [`dir`](Self::dir),
+    /// unless it is a second build of one file under another [`name`](Source::name).
     pub fn source(&mut self, source: &Source) -> &mut Self {
         self.inputs.push(Input::Source(Box::new(source.clone())));
         self

@@ -184,7 +184,7 @@ impl<'a> FrontEnd<'a> {
         let scratch = session.scratch.folder()?;
         scratch.write("unit.cup", &rendered.bytes)?;
         let mut command = self.nvcc.command(None, &session.environment, &scratch);
-        command.args(arguments).arg(format!("-arch=compute_{}", self.job.target.arch.number()));
+        command.args(arguments).arg(format!("-arch={}", self.job.target.arch));
         // Without these, symbols would hold a hash of the folder and the process's number.
         command.arg(format!("-Xcicc=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"));
         command.args(

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use crate::{
     Build, Error, Source,
-    api::Input,
+    api::{Form, Input},
     error::{Result, fail},
     limits,
 };
@@ -28,7 +28,9 @@ pub(super) fn sources(build: &Build, root: &Path) -> Result<Vec<Source>> {
         if !names.insert(name.clone()) {
             fail!("{name} is given twice; to build a file twice, give one `Source` another `name`");
         }
-        claimed.extend(source.paths.iter().map(|path| display_name(path, root)));
+        if source.form != Form::Single || source.name.is_none() {
+            claimed.extend(source.paths.iter().map(|path| display_name(path, root)));
+        }
     }
     let mut sources = Vec::new();
     for input in &build.inputs {

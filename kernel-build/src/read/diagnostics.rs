@@ -3,7 +3,8 @@
 use kernel_manifest::Location;
 
 /// Lines about our own plumbing, or that add nothing.
-const NOISE: [&str; 7] = [
+const NOISE: [&str; 8] = [
+    "#$ ",
     "Remark: The warnings can be suppressed",
     " detected in the compilation of ",
     "from main.cu:",

@@ -4,7 +4,7 @@
 //! middle whose kernel has the smallest hash, so an edit rarely moves it, and then only there.
 
 /// About what starting the compiler on CUDA's own headers costs, in the units of [`Item::cost`].
-const START_COST: u64 = 4_000;
+const START_COST: u64 = 5_000;
 /// A unit is not cut while it costs less than this many starts.
 const STARTS_PER_UNIT: u64 = 6;
 /// Each unit reads the whole file, so their number is bounded to keep the total time linear.

@@ -4,6 +4,7 @@
 //! body leaves a mark that would show in the PTX if it were needed after all, so a wrong guess
 //! costs time and never gives wrong code.
 
+mod cost;
 mod grouping;
 mod reach;
 mod safety;

@@ -5,7 +5,8 @@ use std::{
     ops::Range,
 };
 
-use crate::preprocessed::{Function, Kind, Outline, Role, Text};
+use super::cost::Cost;
+use crate::preprocessed::{Outline, Role, Text};
 
 pub(super) struct Reach<'a> {
     /// For each function of the outline, the helper names that it mentions.
@@ -16,9 +17,9 @@ pub(super) struct Reach<'a> {
     always: Vec<usize>,
     /// How often each kernel's name occurs.
     kernel_names: HashMap<&'a [u8], usize>,
-    costs: Vec<u64>,
+    costs: Vec<Cost>,
     /// The number and the helpers' cost of each list of mentions met so far.
-    families: HashMap<Vec<usize>, (usize, u64)>,
+    families: HashMap<Vec<usize>, (usize, Cost)>,
     /// How many tokens every unit has to parse.
     pub shared_tokens: u64,
 }
@@ -73,7 +74,11 @@ impl<'a> Reach<'a> {
             overloads,
             always,
             kernel_names,
-            costs: outline.functions.iter().map(|function| cost(text, function)).collect(),
+            costs: outline
+                .functions
+                .iter()
+                .map(|function| Cost::of(text, function.body.clone()))
+                .collect(),
             families: HashMap::new(),
             shared_tokens: (text.tokens.len() - in_functions) as u64,
         }
@@ -103,7 +108,7 @@ impl<'a> Reach<'a> {
             self.families.insert(names.clone(), (self.families.len(), helpers));
         }
         let (family, helpers) = self.families[names];
-        (family, self.costs[kernel] + helpers)
+        (family, [self.costs[kernel], helpers].into_iter().sum::<Cost>().estimate())
     }
 
     fn closure(&self, mut names: Vec<usize>) -> BTreeSet<usize> {
@@ -115,11 +120,4 @@ impl<'a> Reach<'a> {
         }
         helpers
     }
-}
-
-/// Tokens, with those in loops counted several times.
-fn cost(text: &Text<'_>, function: &Function) -> u64 {
-    let unrolled =
-        function.body.clone().filter(|token| text.tokens[*token].kind == Kind::Directive).count();
-    function.body.len() as u64 * (1 + unrolled as u64)
 }

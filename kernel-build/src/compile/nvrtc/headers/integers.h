@@ -8,9 +8,9 @@ typedef int int32_t;
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
-// As on the host, so that templates and overloads get the same symbols as under nvcc.
-typedef decltype((char*)0 - (char*)0) int64_t, intptr_t, intmax_t;
-typedef decltype(sizeof(0)) uint64_t, uintptr_t, uintmax_t;
+// As CCCL has them under NVRTC, since the two must agree.
+typedef long long int64_t, intptr_t, intmax_t;
+typedef unsigned long long uint64_t, uintptr_t, uintmax_t;
 
 namespace std {
 using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::intptr_t;

@@ -1,0 +1,3 @@
+fn main() {
+    kernel_build::Build::new().file("kernels/empty.cu").archs("90").compile();
+}

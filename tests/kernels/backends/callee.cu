@@ -1,0 +1,3 @@
+__constant__ float bias;
+
+__device__ float times(float a, float b) { return a * b + bias; }

@@ -1,0 +1,17 @@
+//! `kernel-build` on the real toolkit, called as a library. Nothing here needs a GPU or Cargo.
+
+mod backends;
+mod budgets;
+mod bundles;
+mod cache;
+mod failures;
+mod layouts;
+mod options;
+mod random_structs;
+mod rebuilds;
+mod reports;
+mod sandbox;
+mod text;
+mod toolkit;
+mod types;
+mod units;

@@ -1,0 +1,69 @@
+//! Kernels in different units behave as in one file, and shared state is never split.
+
+use kernel_tests::units::*;
+
+use crate::{Outcome, gpu, one_thread};
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn kernels_see_each_others_state() -> Outcome {
+    let (context, stream) = gpu();
+    let (mut stored, mut read) = (stream.clone_htod(&[42])?, stream.alloc_zeros::<i32>(2)?);
+    let (global, local) =
+        (whole_static_global::load(&context)?, whole_static_local::load(&context)?);
+    unsafe {
+        global.a(&stream, one_thread(), &mut stored)?;
+        global.b(&stream, one_thread(), read.slice_mut(0..))?;
+        local.a(&stream, one_thread(), &mut stored)?;
+        local.b(&stream, one_thread(), read.slice_mut(1..))?;
+    }
+    assert_eq!(stream.clone_dtoh(&read)?, [42, 42]);
+
+    let (module, mut product) =
+        (whole_mutable_global::load(&context)?, stream.alloc_zeros::<f32>(1)?);
+    module.scale().write(&stream, &2.5)?;
+    unsafe {
+        module.a(&stream, kernel_runtime::Launch::new(1, 4), &mut stored)?;
+        module.b(&stream, one_thread(), &mut product)?;
+    }
+    assert_eq!(stream.clone_dtoh(&product)?, [10.0]);
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn function_pointers_and_child_kernels_cross_kernels() -> Outcome {
+    let (context, stream) = gpu();
+    let module = whole_function_pointers::load(&context)?;
+    let (mut function, mut object, mut out) =
+        (stream.alloc_zeros(1)?, stream.alloc_zeros(1)?, stream.clone_htod(&[5, 0])?);
+    unsafe {
+        module.a(&stream, one_thread(), &mut function, &mut object)?;
+        module.b(&stream, one_thread(), &mut function, &mut object, &mut out)?;
+        whole_device_launch::load(&context)?.parent(&stream, one_thread(), out.slice_mut(1..))?;
+    }
+    assert_eq!(stream.clone_dtoh(&out)?, [16, 1]);
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn split_files_give_the_whole_files_answers() -> Outcome {
+    let (context, stream) = gpu();
+    let (mut ints, mut floats) =
+        (stream.clone_htod(&[0, 3, 1, 2, 1, 1])?, stream.clone_htod(&[1.0_f32, 2.0, 3.0, 4.0])?);
+    let (tables, shared) = (constant_tables::load(&context)?, shared_memory::load(&context)?);
+    unsafe {
+        braces_and_pragmas::load(&context)?.b(&stream, one_thread(), &mut ints)?;
+        tables.a(&stream, one_thread(), ints.slice_mut(1..))?;
+        tables.b(&stream, one_thread(), ints.slice_mut(2..))?;
+        shared.a(&stream, one_thread().shared_memory(8), ints.slice_mut(4..))?;
+        shared.b(&stream, one_thread().shared_memory(8), ints.slice_mut(5..))?;
+        shared_callee::load(&context)?.a(&stream, one_thread(), &mut floats)?;
+    }
+    assert_eq!(
+        (stream.clone_dtoh(&ints)?, stream.clone_dtoh(&floats)?[0]),
+        (vec![5, 5, 12, 2, 3, 3], 10.0)
+    );
+    Ok(())
+}
