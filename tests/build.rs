@@ -48,6 +48,7 @@ fn main() {
 
 /// Lets tests that this machine cannot run show as ignored.
 fn describe_machine() {
+    println!("cargo::rerun-if-env-changed=PATH");
     let exists = |path| Path::new(path).exists();
     let mount =
         Command::new("unshare").args(["-rm", "mount", "-t", "tmpfs", "none", "/mnt"]).output();
@@ -58,6 +59,7 @@ fn describe_machine() {
             "has_system_toolkit",
             ["/usr/bin/nvcc", "/usr/local/cuda", "/opt/cuda"].into_iter().any(exists),
         ),
+        ("has_sccache", Command::new("sccache").arg("--version").output().is_ok()),
         ("can_mount", mount.is_ok_and(|output| output.status.success())),
     ] {
         println!("cargo::rustc-check-cfg=cfg({name})");

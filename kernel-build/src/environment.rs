@@ -42,6 +42,14 @@ impl Environment {
         self.unwatched(name)?.into_string().ok()
     }
 
+    /// A variable that makes the build write into the package. Its value is the package's name, so
+    /// that dependencies pass it over, and perhaps `:` and a detail, which is returned.
+    pub(crate) fn addressed_to_us(&self, name: &str) -> Option<String> {
+        let value = self.text(name)?;
+        let (package, detail) = value.split_once(':').unwrap_or((&value, ""));
+        (self.unwatched_text("CARGO_PKG_NAME")? == package).then(|| detail.to_owned())
+    }
+
     /// The folders of a list such as `PATH`.
     pub(crate) fn folders(&self, name: &str) -> Vec<PathBuf> {
         self.get(name).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()

@@ -19,6 +19,8 @@ mod plan;
 mod preprocessed;
 mod read;
 mod report;
+#[cfg(test)]
+mod robustness;
 mod run;
 mod setup;
 mod toolkit;

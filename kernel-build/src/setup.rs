@@ -31,6 +31,19 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// Builds a small kernel, to show that nvcc and the host compiler work together.
+    pub fn test_compile(&self) -> Result<(), Error> {
+        let scratch = ScratchSpace::new(&std::env::temp_dir()).folder()?;
+        scratch.write("test.cu", "__global__ void test(int* out) { *out = 1; }")?;
+        let mut build = crate::Build::new();
+        build.root(scratch.path()).out_dir(scratch.path()).file("test.cu").no_cache(true);
+        // One arch is enough.
+        if let Some(arch) = self.archs.as_ref().ok().and_then(|(archs, _)| archs.last()) {
+            build.env("KERNEL_ARCHS", arch.number());
+        }
+        build.cargo_metadata(false).try_compile().map(drop)
+    }
+
     /// Looks at this process's environment.
     pub fn inspect() -> Self {
         let environment = Environment::default();

@@ -104,16 +104,18 @@ impl Module {
     /// Refuses a stream of another context for work on the kernel or variable `name`.
     #[inline]
     pub(crate) fn check_stream(&self, stream: &CudaStream, name: &str) -> Result<(), Error> {
-        if self.is_in(stream.context()) {
-            return Ok(());
-        }
+        if self.is_in(stream.context()) { Ok(()) } else { Err(self.foreign_stream(stream, name)) }
+    }
+
+    #[cold]
+    fn foreign_stream(&self, stream: &CudaStream, name: &str) -> Error {
         let message = format!(
             "`{name}`: the stream belongs to another context (on GPU {}) than the module (on GPU \
              {}); call `load` with the stream's context",
             stream.context().ordinal(),
             self.context.ordinal(),
         );
-        Err(Error::new(ErrorKind::WrongContext, message))
+        Error::new(ErrorKind::WrongContext, message)
     }
 
     fn only(

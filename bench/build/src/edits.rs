@@ -58,12 +58,10 @@ pub fn edit_loop(rounds: usize) -> Outcome {
             text.insert_str(start + body, &addition.replace('N', &number.get().to_string()));
             Ok(fs::write(&source, text)?)
         };
-        let [ours, peer] = PACKAGES;
+        let after_edit = |package| edit().and_then(|()| seconds(|| build(package)));
         let times = medians(
             rounds,
-            &mut [&mut || edit().and_then(|()| seconds(|| build(ours))), &mut || {
-                seconds(|| build(peer))
-            }],
+            &mut [&mut || after_edit(PACKAGES[0]), &mut || after_edit(PACKAGES[1])],
         )?;
         compare(&format!("cargo build after editing {name}"), "s", times[0], "cudaforge", times[1]);
     }

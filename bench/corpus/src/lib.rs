@@ -42,9 +42,11 @@ pub fn medians(
     measurements: &mut [&mut dyn FnMut() -> Outcome<f64>],
 ) -> Outcome<Vec<f64>> {
     let mut samples = vec![Vec::new(); measurements.len()];
-    for _ in 0..rounds {
-        for (measure, samples) in measurements.iter_mut().zip(&mut samples) {
-            samples.push(measure()?);
+    for round in 0..rounds {
+        for turn in 0..measurements.len() {
+            // Every other round runs backwards, so that none always follows the same one.
+            let index = if round % 2 == 0 { turn } else { measurements.len() - 1 - turn };
+            samples[index].push(measurements[index]()?);
         }
     }
     let median = |mut samples: Vec<f64>| {

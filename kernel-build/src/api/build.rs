@@ -150,7 +150,7 @@ impl Build {
         self
     }
 
-    /// Runs `nvcc` through a program such as `sccache`. `KERNEL_LAUNCHER` overrides it.
+    /// Runs nvcc's compiler and assembler through a program such as `sccache`. `KERNEL_LAUNCHER` overrides it.
     pub fn launcher(&mut self, program: impl AsRef<Path>) -> &mut Self {
         self.launcher = Some(program.as_ref().to_owned());
         self

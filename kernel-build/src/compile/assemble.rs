@@ -70,10 +70,10 @@ impl Job<'_> {
         scratch: &Scratch,
     ) -> Result<String> {
         scratch.write(PTX_FILE, ptx.text)?;
-        let mut command = nvcc.command(None, &self.session.environment, scratch);
+        let mut command = nvcc.command(&self.session.environment, scratch);
         command.args(arguments).arg(format!("-arch={}", self.target.arch));
-        let log =
-            run(command.args(["-cubin", "-Xptxas=-v", PTX_FILE, "-o", CUBIN_FILE]))?.into_log();
+        command.args(["-cubin", "-Xptxas=-v", PTX_FILE, "-o", CUBIN_FILE]);
+        let log = self.run_step(nvcc, &mut command, "ptxas", scratch);
         log.map_err(|log| Error::new(locate_ptx_lines(log.message(), ptx)))
     }
 

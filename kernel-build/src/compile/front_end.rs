@@ -1,6 +1,6 @@
 //! Runs nvcc's front end on edited forms of one preprocessed file.
 
-use std::path::MAIN_SEPARATOR;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -36,9 +36,10 @@ impl<'a> FrontEnd<'a> {
         job: Job<'a>,
         nvcc: &'a Nvcc,
         arguments: &'a [String],
+        file: &Path,
         preprocessed: &'a [u8],
     ) -> Result<Self> {
-        let text = Text::new(preprocessed, &nvcc.include_folders);
+        let text = Text::new(preprocessed, &nvcc.include_folders).with_source(file);
         let outline = Outline::new(&text);
         if outline.definitions(Role::Kernel).count() > limits::KERNELS {
             fail!("it has more than {} kernels; split the file", limits::KERNELS);
@@ -183,7 +184,7 @@ impl<'a> FrontEnd<'a> {
         let (session, alias) = (self.job.session, &self.alias);
         let scratch = session.scratch.folder()?;
         scratch.write("unit.cup", &rendered.bytes)?;
-        let mut command = self.nvcc.command(None, &session.environment, &scratch);
+        let mut command = self.nvcc.command(&session.environment, &scratch);
         command.args(arguments).arg(format!("-arch={}", self.job.target.arch));
         // Without these, symbols would hold a hash of the folder and the process's number.
         command.arg(format!("-Xcicc=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"));
@@ -193,7 +194,11 @@ impl<'a> FrontEnd<'a> {
         );
         // nvcc would have ptxas parse the PTX, which is done when it is assembled.
         command.args(["-Xptxas=--version", &format!("-{output}"), "unit.cup", "-o", "unit.out"]);
-        let log = run(&mut command)?.into_log()?;
+        let log = match output {
+            "ptx" => self.job.run_step(self.nvcc, &mut command, "cicc", &scratch)?,
+            // sccache does not know this form of the command.
+            _ => run(&mut command)?.into_log()?,
+        };
         Ok((scratch.read("unit.out")?, log))
     }
 }

@@ -46,7 +46,8 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
         let described = session.cache.remember(
             &job.key("describe", &nvcc, &arguments).with(&preprocessed.bytes),
             || {
-                let front = FrontEnd::new(*job, &nvcc, &arguments, &preprocessed.bytes)?;
+                let front =
+                    FrontEnd::new(*job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes)?;
                 let interface = front.interface(true, Priority::Blocking(0)).unwrap_or_default();
                 Ok(Stored::data(Compiled {
                     interface,

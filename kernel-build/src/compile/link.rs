@@ -72,7 +72,7 @@ fn compile_part(
     optimize: bool,
 ) -> Result<Part> {
     let preprocessed = job.preprocess(nvcc, arguments, &job.main_file(file)?, None)?;
-    let mut front = FrontEnd::new(job, nvcc, arguments, &preprocessed.bytes)?;
+    let mut front = FrontEnd::new(job, nvcc, arguments, file, &preprocessed.bytes)?;
     front.alias = format!("part{index}.cu");
     let priority = Priority::Cost(job.module.source_bytes());
     let (hollow, code) = Jobs::join(

@@ -99,7 +99,7 @@ fn declared_interface(
         );
     }
     let preprocessed = job.preprocess(nvcc, &[], &main, None)?;
-    let front = FrontEnd::new(job, nvcc, &[], &preprocessed.bytes)?;
+    let front = FrontEnd::new(job, nvcc, &[], &job.module.files[0], &preprocessed.bytes)?;
     inputs.extend(front.text.inputs());
     Ok((front.interface(true, Priority::Blocking(0))?, inputs))
 }

@@ -4,6 +4,7 @@ mod assemble;
 mod assembled;
 mod front_end;
 mod hints;
+mod launcher;
 mod library;
 mod link;
 mod lower_level;

@@ -24,7 +24,7 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
         &session.root,
     ));
     let mut compiled = session.cache.remember(&key.with(&preprocessed.bytes), || {
-        let front = FrontEnd::new(job, &nvcc, &arguments, &preprocessed.bytes)?;
+        let front = FrontEnd::new(job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes)?;
         let mut compiled = compile_text(&front)?;
         compiled.data.inputs = front.text.inputs();
         compiled.data.stateful |= mutable_state(

@@ -48,7 +48,7 @@ impl Job<'_> {
             "host.rsp",
             nvcc.host.response_file(&flags, &[&session.root, &session.out_dir])?,
         )?;
-        let mut command = nvcc.command(None, &session.environment, scratch);
+        let mut command = nvcc.command(&session.environment, scratch);
         command.args(["-Xcompiler=@host.rsp", MAIN_FILE]);
         Ok(command)
     }

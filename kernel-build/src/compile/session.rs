@@ -57,9 +57,9 @@ impl Session {
         };
         let out_dir = absolute(out_dir)?;
         fs::create_dir_all(&out_dir).map_err(Error::io("make", &out_dir))?;
-        let cache_folder = CacheFolder::open(&environment, &root, &out_dir.join("kernel-cache"));
+        let cache_folder = || CacheFolder::open(&environment, &root, &out_dir.join("kernel-cache"));
         Ok(Self {
-            cache: Cache::new(if build.no_cache { None } else { Some(cache_folder?) }),
+            cache: Cache::new((!build.no_cache).then(cache_folder).transpose()?),
             jobs: Jobs::get(&environment),
             scratch: ScratchSpace::new(&out_dir),
             launcher: environment
@@ -104,10 +104,17 @@ impl Session {
     }
 
     pub(crate) fn gpus_for(&self, module: &ModulePlan) -> &[Capability] {
-        match module.archs.needs_gpus() {
+        // A bundle is for other people's GPUs, so its default is the portable set.
+        let for_others = module.archs.is_automatic() && self.packing().is_some();
+        match module.archs.needs_gpus() && !for_others {
             true => self.gpus.get_or_init(|| local_gpus(&self.environment)),
             false => &[],
         }
+    }
+
+    /// What is to go into the bundle, if this build is to write one.
+    pub(crate) fn packing(&self) -> Option<String> {
+        self.environment.addressed_to_us("KERNEL_PACK")
     }
 
     /// A launcher is a cache too, so it is off when ours is.

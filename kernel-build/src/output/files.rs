@@ -77,7 +77,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(crate) fn report(&self, report: &BuildReport) -> Result<()> {
+    pub(crate) fn report(&mut self, report: &BuildReport) -> Result<()> {
         let out_dir = &self.session.out_dir;
         let mut all = BuildReport::default();
         let mut earlier = EARLIER.lock().unwrap_or_else(PoisonError::into_inner);
@@ -90,15 +90,29 @@ impl<'a> Writer<'a> {
                     );
                 }
             }
+            if let Some(bundle) = report
+                .bundles
+                .iter()
+                .find(|path| earlier.iter().any(|(_, e)| e.bundles.contains(path)))
+            {
+                fail!("two `Build`s name the bundle {}; give each its own", bundle.display());
+            }
             earlier.push((out_dir.clone(), report.clone()));
         }
         let others = earlier.iter().rev().skip(1).rev().filter(|(folder, _)| folder == out_dir);
         for part in others.map(|(_, part)| part).chain([report]) {
             all.files.extend_from_slice(&part.files);
             all.warnings.extend_from_slice(&part.warnings);
+            all.bundles.extend_from_slice(&part.bundles);
             all.baseline = part.baseline.clone().or(all.baseline);
         }
-        write_if_changed(&out_dir.join(BuildReport::FILE_NAME), &to_json(&all)?)
+        let path = out_dir.join(BuildReport::FILE_NAME);
+        self.directives.push(format!(
+            "rustc-env={}={}",
+            BuildReport::PATH_VARIABLE,
+            path.display()
+        ));
+        write_if_changed(&path, &to_json(&all)?)
     }
 }
 

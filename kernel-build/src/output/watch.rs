@@ -47,14 +47,18 @@ pub(crate) fn watched_paths(
     let real_out_dir = out_dir.canonicalize().unwrap_or_else(|_| out_dir.clone());
     let mut candidates = BTreeSet::new();
     for folder in searched {
+        let holds_output = |real: &Path| {
+            let pairs = [(real_out_dir.as_path(), real), (out_dir.as_path(), folder)];
+            pairs.iter().any(|(output, folder)| output.starts_with(folder) && output != folder)
+        };
         match folder.canonicalize() {
             // Cargo watches a folder with all below it, and its own output always changes.
-            Ok(real) if real_out_dir.starts_with(&real) && real != real_out_dir => {
+            Ok(real) if holds_output(&real) => {
                 let names = inputs().flat_map(|(path, _)| path.iter().rev().take(3));
                 candidates.extend(
-                    names
-                        .map(|name| real.join(name))
-                        .filter(|path| !real_out_dir.starts_with(path)),
+                    names.map(|name| folder.join(name)).filter(|path| {
+                        !real_out_dir.starts_with(path) && !out_dir.starts_with(path)
+                    }),
                 );
             }
             Ok(_) => drop(paths.insert(folder.to_owned())),

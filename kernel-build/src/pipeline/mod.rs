@@ -29,7 +29,8 @@ pub(crate) fn run(build: &Build) -> Result<BuildReport> {
     writer.libraries(&plans, &modules)?;
     let mut report = BuildReport {
         files,
-        baseline: build.baseline.clone(),
+        baseline: build.baseline.as_ref().map(|path| session.root.join(path)),
+        bundles: build.bundle.iter().map(|path| session.root.join(path)).collect(),
         compiles: session.cache.compiles(),
         warnings: Vec::new(),
     };
@@ -68,36 +69,17 @@ pub(crate) fn run(build: &Build) -> Result<BuildReport> {
 }
 
 fn judge(build: &Build, session: &Session, report: &BuildReport) -> Result<Verdict> {
-    let Some(path) = build.baseline.as_ref().map(|path| session.root.join(path)) else {
-        return Ok(report::check(build, report, None));
-    };
-    let updating = addressed_to_us(session, "KERNEL_UPDATE_BASELINE").is_some();
-    let mut baseline = if path.exists() { Baseline::read(&path)? } else { Baseline::default() };
-    if updating {
+    let mut verdict = report::check(build, report);
+    let Some(path) = &report.baseline else { return Ok(verdict) };
+    let update = session.environment.addressed_to_us("KERNEL_UPDATE_BASELINE");
+    let mut baseline = path.exists().then(|| Baseline::read(path)).transpose()?;
+    if update.as_deref() == Some("") {
+        let baseline = baseline.get_or_insert_default();
         baseline.update(report);
-        baseline.write(&path)?;
+        baseline.write(path)?;
     }
-    let mut verdict = report::check(build, report, Some(&baseline));
-    let advice = "run `cargo kernels diff --update`";
-    if !path.exists() {
-        let lines =
-            if build.deny_regressions { &mut verdict.errors } else { &mut verdict.warnings };
-        lines.push(format!("the baseline {} does not exist; {advice}", path.display()));
-    } else {
-        let unguarded = baseline.unguarded_archs(report);
-        verdict.warnings.extend(
-            unguarded.iter().map(|arch| format!("the baseline has nothing for {arch}; {advice}")),
-        );
-    }
+    verdict.check_baseline(baseline.as_ref(), report, build.deny_regressions && update.is_none());
     Ok(verdict)
-}
-
-/// For a variable that makes the build write into the package. Its value is the package's name,
-/// so that dependencies pass it over, and perhaps `:` and a detail, which is returned.
-fn addressed_to_us(session: &Session, variable: &str) -> Option<String> {
-    let value = session.environment.text(variable)?;
-    let (package, detail) = value.split_once(':').unwrap_or((&value, ""));
-    (session.environment.unwatched_text("CARGO_PKG_NAME")? == package).then(|| detail.to_owned())
 }
 
 /// Paths below the package root as the user wrote them.

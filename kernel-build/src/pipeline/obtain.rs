@@ -1,10 +1,10 @@
 //! Decides between a bundle and the compilers.
 
-use super::{addressed_to_us, from_source};
+use super::from_source;
 use crate::{
     Build,
     compile::Session,
-    error::{Error, Result, fail},
+    error::{Error, Result},
     output::{
         Module,
         bundle::{self, Bundle},
@@ -20,14 +20,9 @@ pub(super) fn modules(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Module>> {
     let is_docs_rs = session.environment.get("DOCS_RS").is_some();
-    let packing = addressed_to_us(session, "KERNEL_PACK");
+    let packing = session.packing();
     let compile = |notes: &mut _| from_source::modules(build, session, plans, notes);
     let Some(name) = &build.bundle else {
-        if packing.is_some() {
-            fail!(
-                "there is nowhere to pack to; add `.bundle(\"kernels.bundle\")` to the `Build` in build.rs"
-            );
-        }
         return compile(notes).map_err(|failure| match is_docs_rs {
             true => Error::new(format!("{failure}\ndocs.rs has no toolkit; ship a bundle, from `cargo kernels pack --signatures-only`")),
             false => failure,

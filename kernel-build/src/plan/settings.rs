@@ -96,9 +96,13 @@ impl Settings {
             ["unrecognized", "unsupported option", "Unknown option", "is not defined for option"];
         let refused = |flag: &String| {
             let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
-            let is_about_it =
-                |line: &str| line.contains(name) && refusals.iter().any(|word| line.contains(word));
-            flag.starts_with('-') && name.len() > 2 && complaint.lines().any(is_about_it)
+            let is_about_it = |line: &str| {
+                let mut words =
+                    line.split([' ', '=', '\'', '"']).map(|word| word.trim_start_matches('-'));
+                words.any(|word| word == name)
+                    && refusals.iter().any(|phrase| line.contains(phrase))
+            };
+            complaint.lines().any(is_about_it)
         };
         let is_refused = |setting: &&Setting| {
             let Spelled { library, nvcc } = setting.spell(backend).unwrap_or_default();

@@ -3,10 +3,16 @@
 //! Build scripts are not optimised, so the hot loops index bytes by hand, and the headers of the
 //! system and the toolkit, which are most of the text, are passed over as single tokens.
 
-use std::{collections::HashMap, ops::Range, path::PathBuf};
+use std::{
+    collections::HashMap,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use kernel_manifest::Location;
 use memchr::memmem::Finder;
+
+use crate::read::c_string::unquote;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -55,13 +61,21 @@ pub(crate) struct Text<'a> {
     pub lines: Vec<Line>,
     /// Every file that the preprocessor entered.
     pub files: Vec<File>,
+    /// Which of them is the source file itself, if that has been said.
+    pub source: Option<usize>,
 }
 
 impl<'a> Text<'a> {
     /// `bytes` is shorter than 4 GiB. Files below `toolkit_folders` are foreign.
     pub(crate) fn new(bytes: &'a [u8], toolkit_folders: &[String]) -> Self {
         let mut lexer = Lexer {
-            text: Self { bytes, tokens: Vec::new(), lines: Vec::new(), files: Vec::new() },
+            text: Self {
+                bytes,
+                tokens: Vec::new(),
+                lines: Vec::new(),
+                files: Vec::new(),
+                source: None,
+            },
             toolkit_folders,
             file_indices: HashMap::new(),
             marker_finder: Finder::new(b"\n#"),
@@ -73,6 +87,11 @@ impl<'a> Text<'a> {
         lexer.here.file = lexer.file_index(b"", false);
         lexer.run();
         lexer.text
+    }
+
+    pub(crate) fn with_source(mut self, path: &Path) -> Self {
+        self.source = self.files.iter().position(|file| Path::new(&file.path) == path);
+        self
     }
 
     pub(crate) fn spelling(&self, token: usize) -> &'a [u8] {
@@ -314,24 +333,6 @@ fn end_of_raw_string(bytes: &[u8], quote: usize) -> usize {
     let closing = [b")", &rest[..delimiter], b"\""].concat();
     memchr::memmem::find(rest, &closing)
         .map_or(bytes.len(), |found| quote + 1 + found + closing.len())
-}
-
-/// Undoes the escapes of a file name in a marker: `\\`, `\"` and clang's octal.
-fn unquote(quoted: &[u8]) -> String {
-    let inner = quoted.strip_prefix(b"\"").unwrap_or(quoted);
-    let (mut rest, mut name) = (inner.strip_suffix(b"\"").unwrap_or(inner), Vec::new());
-    loop {
-        let (byte, length) = match *rest {
-            [] => return String::from_utf8_lossy(&name).into_owned(),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
-                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)
-            }
-            [b'\\', byte, ..] => (byte, 2),
-            [byte, ..] => (byte, 1),
-        };
-        name.push(byte);
-        rest = &rest[length..];
-    }
 }
 
 #[cfg(test)]

@@ -97,7 +97,8 @@ fn name_in(text: &Text<'_>, outline: &Outline, parameter: Range<usize>) -> Param
             _ if TYPE_KEYWORDS.contains(&word) => has_type = true,
             ([_, ..], _) => {
                 let is_scoped =
-                    text.punctuation(at - 1) == b':' || text.punctuation(at + 1) == b':';
+                    [at - 1, at + 1].iter().any(|beside| text.punctuation(*beside) == b':')
+                        || text.word(at - 1) == b"template";
                 if has_type && !is_scoped {
                     return ParameterName { token: at, exists: true, is_pack };
                 }

@@ -1,13 +1,15 @@
 //! Writes the text back with edits, for the compiler.
 
-use std::{io::Write, ops::Range};
+use std::ops::Range;
 
 use kernel_manifest::Location;
 
 use super::{Kind, Text};
+use crate::read::c_string::quote;
 
-/// The file name under which the compiler sees the user's code when lines are hidden.
-const UNIT_NAME: &str = "kernel-build-unit";
+/// The names under which the compiler sees the user's files when lines are hidden.
+const SOURCE_NAME: &str = "kernel-build-source";
+const HEADER_NAME: &str = "kernel-build-header";
 
 /// Names in unnamed namespaces hold the name of the file's first external definition. This one
 /// comes first in every unit, so that they all agree.
@@ -44,14 +46,18 @@ impl Rendered {
         edits: &[Edit],
         epilogue: &str,
     ) -> Self {
-        let bytes = Vec::with_capacity(text.bytes.len());
+        let (bytes, source) = (Vec::with_capacity(text.bytes.len()), text.source);
         let mut writer = Writer {
             text,
             lines,
             out: Self { bytes, origins: Vec::new() },
             line: None,
             state: None,
+            source,
         };
+        // Only the file that the first line names gets warnings about unused declarations.
+        let first_line = source.map(|source| format!("# 1 {}", writer.name_of(source)));
+        writer.out.bytes.extend(first_line.unwrap_or_default().as_bytes());
         writer.generated(FIRST_DEFINITION);
         writer.generated(prelude);
         let mut next = 0;
@@ -77,7 +83,7 @@ impl Rendered {
         let origin = self
             .origins
             .get(line.checked_sub(1)? as usize)
-            .filter(|_| file.ends_with(UNIT_NAME))?;
+            .filter(|_| file.ends_with(SOURCE_NAME) || file.ends_with(HEADER_NAME))?;
         Some(text.location_of_line(*origin))
     }
 }
@@ -102,6 +108,7 @@ struct Writer<'a> {
     line: Option<u32>,
     /// The file, line and system flag that the compiler now assumes, if they are the user's.
     state: Option<(usize, u32, bool)>,
+    source: Option<usize>,
 }
 
 impl Writer<'_> {
@@ -146,23 +153,27 @@ impl Writer<'_> {
         let line = self.text.lines[index as usize];
         self.out.origins.push(index);
         let (file, number) = match self.lines {
-            Lines::Hidden => (0, self.out.origins.len() as u32),
+            Lines::Hidden => {
+                (usize::from(Some(line.file) == self.source), self.out.origins.len() as u32)
+            }
             Lines::Shown { .. } => (line.file, line.number),
         };
         self.out.bytes.push(b'\n');
-        if self.state.replace((file, number, line.is_system))
-            != Some((file, number.wrapping_sub(1), line.is_system))
-        {
-            let path = &self.text.files[file].path;
-            let name = match self.lines {
-                Lines::Hidden => UNIT_NAME,
-                Lines::Shown { strip } => path.strip_prefix(strip).unwrap_or(path),
-            };
-            let name = name.replace('\\', "\\\\").replace('"', "\\\"");
-            let flag = if line.is_system { " 3" } else { "" };
-            // Writing to a vector cannot fail.
-            let _ = writeln!(self.out.bytes, "# {number} \"{name}\"{flag}");
+        let assumed = self.state.replace((file, number, line.is_system));
+        if assumed != Some((file, number.wrapping_sub(1), line.is_system)) {
+            let (name, flag) = (self.name_of(line.file), if line.is_system { " 3" } else { "" });
+            self.out.bytes.extend(format!("# {number} {name}{flag}\n").as_bytes());
         }
+    }
+
+    /// What the compiler is to call a file, in quotes.
+    fn name_of(&self, file: usize) -> String {
+        let path = &self.text.files[file].path;
+        quote(match self.lines {
+            Lines::Hidden if Some(file) == self.source => SOURCE_NAME,
+            Lines::Hidden => HEADER_NAME,
+            Lines::Shown { strip } => path.strip_prefix(strip).unwrap_or(path),
+        })
     }
 }
 
@@ -198,7 +209,7 @@ mod tests {
     fn hidden_lines_can_be_traced_back() {
         let text = Text::new(b"# 5 \"k.cu\"\na R\"(\n)\"\n\n\nb", &[]);
         let rendered = Rendered::new(&text, Lines::Hidden, "", &[], "");
-        assert_eq!(rendered.locate(&text, UNIT_NAME, 3).unwrap().to_string(), "k.cu:9");
+        assert_eq!(rendered.locate(&text, SOURCE_NAME, 3).unwrap().to_string(), "k.cu:9");
         assert_eq!(rendered.locate(&text, "other.h", 3), None);
     }
 }

@@ -15,6 +15,9 @@ pub(crate) fn try_demangle(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_Z") {
         return None;
     }
+    // The compiler numbers its specialised copies of a function after a `$`.
+    let original = symbol.rsplit_once('$').filter(|(_, number)| number.parse::<u32>().is_ok());
+    let symbol = original.map_or(symbol, |(original, _)| original);
     let parsed =
         Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(RECURSION_LIMIT))
             .ok()?;
@@ -43,7 +46,7 @@ mod tests {
     fn names_read_as_in_the_source() {
         for (symbol, name) in [
             ("f", "f"),
-            ("_Z3mixPKfi", "mix"),
+            ("_Z3mixPKfi$1", "mix"),
             ("_ZN4blas5scaleIfLi4ELb1EEEvPT_", "blas::scale<float, 4, true>"),
             ("_ZN31_GLOBAL__N__910f7923_4_k_cu_ext1cEPi", "c"),
             ("_ZN40_INTERNAL_05b22a5f_16_shared_callee_cu_a1fEPKfi", "f"),

@@ -1,5 +1,6 @@
 //! Readers for what the tools write. All are pure, and tolerate what they do not know.
 
+pub(crate) mod c_string;
 pub(crate) mod demangle;
 pub(crate) mod diagnostics;
 pub(crate) mod dwarf;

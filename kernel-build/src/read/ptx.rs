@@ -81,8 +81,9 @@ impl<'a> Ptx<'a> {
             ".target" => self.target = words(rest).next().unwrap_or_default(),
             ".file" => {
                 let number = words(rest).next().and_then(|number| number.parse().ok());
-                let path = rest.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"'));
-                self.files.extend(number.zip(path.map(|(path, _)| path)));
+                let quoted =
+                    rest.find('"').zip(rest.rfind('"')).map(|(open, close)| &rest[open..=close]);
+                self.files.extend(number.zip(quoted));
             }
             _ => {}
         }
@@ -158,7 +159,10 @@ impl<'a> Ptx<'a> {
 
     pub(crate) fn location(&self, file: u64, line: u64) -> Option<Location> {
         let (_, path) = self.files.iter().find(|(number, _)| *number == file)?;
-        Some(Location { file: path.replace("\\\\", "\\"), line: line.try_into().ok()? })
+        Some(Location {
+            file: super::c_string::unquote(path.as_bytes()),
+            line: line.try_into().ok()?,
+        })
     }
 
     /// The text without the given byte ranges, which are in order.

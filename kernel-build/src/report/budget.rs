@@ -2,7 +2,7 @@
 
 use kernel_manifest::nearest_names;
 
-use super::{Baseline, BuildReport, Figure, KernelReport, text};
+use super::{Baseline, BuildReport, Change, Figure, KernelReport, text};
 use crate::{Budget, Build, plan::wildcard_matches};
 
 #[derive(Debug, Default)]
@@ -12,6 +12,30 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
+    /// `baseline` is `None` if its file does not exist.
+    pub(crate) fn check_baseline(
+        &mut self,
+        baseline: Option<&Baseline>,
+        report: &BuildReport,
+        deny: bool,
+    ) {
+        let advice = "run `cargo kernels diff --update`";
+        let Some(baseline) = baseline else {
+            return self.add(deny, format!("the baseline file does not exist; {advice}"));
+        };
+        let mut regressions = baseline.changes(report);
+        regressions.retain(Change::is_worse);
+        for change in &regressions {
+            self.add(deny, format!("{}: {change} since the baseline", change.location));
+        }
+        if !regressions.is_empty() {
+            self.add(deny, format!("if that is as intended, {advice}"));
+        }
+        for arch in baseline.unguarded_archs(report) {
+            self.add(false, format!("the baseline has nothing for {arch}; {advice}"));
+        }
+    }
+
     fn add(&mut self, deny: bool, line: String) {
         if deny { &mut self.errors } else { &mut self.warnings }.push(line);
     }
@@ -27,7 +51,7 @@ impl KernelReport {
     }
 }
 
-pub(crate) fn check(build: &Build, report: &BuildReport, baseline: Option<&Baseline>) -> Verdict {
+pub(crate) fn check(build: &Build, report: &BuildReport) -> Verdict {
     let mut verdict = Verdict::default();
     let budgets = build.budgets.iter().map(|budget| ("budget", &budget.pattern));
     for (rule, pattern) in
@@ -57,19 +81,6 @@ pub(crate) fn check(build: &Build, report: &BuildReport, baseline: Option<&Basel
             }
         }
     }
-    let regressions = baseline
-        .iter()
-        .flat_map(|baseline| baseline.changes(report))
-        .filter(|change| change.is_worse());
-    let regressions: Vec<_> = regressions
-        .map(|change| format!("{}: {change} since the baseline", change.location))
-        .collect();
-    let advice = "if that is as intended, run `cargo kernels diff --update`".to_owned();
-    let advice = (!regressions.is_empty()).then_some(advice);
-    regressions
-        .into_iter()
-        .chain(advice)
-        .for_each(|line| verdict.add(build.deny_regressions, line));
     verdict
 }
 

@@ -16,6 +16,9 @@ pub struct BuildReport {
     /// The baseline file that the build names, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<PathBuf>,
+    /// The bundle files that the build names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bundles: Vec<PathBuf>,
     /// How many compiler steps ran, rather than came from the cache. It is not in the JSON.
     #[serde(skip)]
     pub compiles: usize,
@@ -82,6 +85,9 @@ pub struct KernelReport {
 impl BuildReport {
     /// The name of the JSON file in `OUT_DIR`.
     pub const FILE_NAME: &str = "kernel-report.json";
+
+    /// The compile-time variable that holds that file's path, for `env!` and for tools.
+    pub const PATH_VARIABLE: &str = "KERNEL_REPORT_PATH";
 
     /// Every kernel on every arch, each with its file.
     pub fn kernels(&self) -> impl Iterator<Item = (&FileReport, &KernelReport)> {

@@ -10,6 +10,7 @@ use crate::{
     environment::Environment,
     error::{Error, Result, fail},
     plan::Preprocessor,
+    read::c_string,
     run::run,
 };
 
@@ -115,7 +116,7 @@ impl HostCompiler {
                 (Preprocessor::PreInclude(_), _) => continue,
             });
         }
-        let quote = if self.is_msvc { quote_for_windows } else { quote_for_gcc };
+        let quote = if self.is_msvc { quote_for_windows } else { c_string::quote };
         // Without the mark, cl reads the file in the system's code page.
         let mark = if self.is_msvc { "\u{feff}" } else { "" };
         Ok(arguments.iter().fold(mark.to_owned(), |text, argument| text + &quote(argument) + "\n"))
@@ -150,10 +151,6 @@ fn text_of(path: &Path) -> Result<&str> {
         Some(text) if !text.contains(['\n', '\r']) => Ok(text),
         _ => fail!("the path {path:?} is not UTF-8 text on one line; rename it"),
     }
-}
-
-fn quote_for_gcc(argument: &str) -> String {
-    format!("\"{}\"", argument.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 /// Backslashes are doubled only before a quote.

@@ -28,6 +28,7 @@ pub(crate) struct Nvcc {
     pub include_folders: Vec<String>,
     library_folders: Vec<PathBuf>,
     pub fatbinary: PathBuf,
+    pub libdevice_folder: PathBuf,
     path: PathBuf,
 }
 
@@ -45,8 +46,7 @@ impl Nvcc {
         };
         let host = host()?;
         let ask = |arguments: &[&str]| {
-            let log =
-                run(command(&path, &host, None, environment, scratch).args(arguments))?.into_log();
+            let log = run(command(&path, &host, environment, scratch).args(arguments))?.into_log();
             log.map_err(|log| Error::new(format!("{} does not work:\n{log}", path.display())))
         };
         let banner = ask(&["--version"])?;
@@ -79,7 +79,8 @@ impl Nvcc {
         let Some(fatbinary) = tool("fatbinary") else {
             fail!("the toolkit of {} has no fatbinary; install it whole", path.display());
         };
-        let libdevice = Path::new(setting("NVVMIR_LIBRARY_DIR")).join("libdevice.10.bc");
+        let libdevice_folder = PathBuf::from(setting("NVVMIR_LIBRARY_DIR"));
+        let libdevice = libdevice_folder.join("libdevice.10.bc");
         let parts =
             [tool("nvcc"), tool("nvcc.profile"), tool("cicc"), tool("ptxas"), tool("cudafe++")];
         let mut files = vec![path.clone(), fatbinary.clone(), host.path.clone(), libdevice];
@@ -97,6 +98,7 @@ impl Nvcc {
             library_folders: library_folders.filter(|folder| !folder.ends_with("stubs")).collect(),
             host,
             fatbinary,
+            libdevice_folder,
             path,
         })
     }
@@ -107,34 +109,34 @@ impl Nvcc {
         self.library_folders.iter().map(|folder| folder.join(&file)).find(|path| path.is_file())
     }
 
-    /// nvcc, run in `scratch`, perhaps through a launcher.
-    pub(crate) fn command(
-        &self,
-        launcher: Option<&Path>,
-        environment: &Environment,
-        scratch: &Scratch,
-    ) -> Command {
-        command(&self.path, &self.host, launcher, environment, scratch)
+    /// The path of one of nvcc's own tools, such as `cicc`.
+    pub(crate) fn tool(&self, name: &str) -> Option<&Path> {
+        self.about
+            .files
+            .iter()
+            .map(PathBuf::as_path)
+            .find(|file| file.file_stem().is_some_and(|stem| stem == name))
+    }
+
+    /// nvcc, run in `scratch`.
+    pub(crate) fn command(&self, environment: &Environment, scratch: &Scratch) -> Command {
+        command(&self.path, &self.host, environment, scratch)
     }
 }
 
 fn command(
     nvcc: &Path,
     host: &HostCompiler,
-    launcher: Option<&Path>,
+
     environment: &Environment,
     scratch: &Scratch,
 ) -> Command {
-    let mut command = environment.command(launcher.unwrap_or(nvcc));
-    command.args(launcher.map(|_| nvcc)).current_dir(scratch.path()).envs(host.variables.clone());
+    let mut command = environment.command(nvcc);
+    command.current_dir(scratch.path()).envs(host.variables.clone());
     for variable in ABSORBED_VARIABLES {
         command.env_remove(variable);
     }
-    // A launcher may start a server, which must not inherit a folder that is about to go.
-    if launcher.is_none() {
-        command.env("TMPDIR", scratch.path());
-    }
-    command.arg("-ccbin").arg(&host.path);
+    command.env("TMPDIR", scratch.path()).arg("-ccbin").arg(&host.path);
     command
 }
 

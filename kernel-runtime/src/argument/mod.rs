@@ -70,6 +70,22 @@ pub enum Argument<'a> {
     Write(&'a mut dyn Pointer),
 }
 
+impl Argument<'_> {
+    #[inline(always)]
+    pub(crate) fn pointer(&self) -> Option<&dyn Pointer> {
+        match self {
+            Self::Value(_) => None,
+            Self::Read(pointer) => Some(*pointer),
+            Self::Write(pointer) => Some(*pointer),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Option<&CudaContext> {
+        self.pointer()?.owner()
+    }
+}
+
 /// Anything; only its address is used.
 #[doc(hidden)]
 pub trait Value {}

@@ -30,11 +30,18 @@ pub trait Buffers {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>);
 }
 
+/// Where one buffer lies.
+#[derive(Clone, PartialEq)]
+pub(super) struct Region {
+    pub bytes: Range<u64>,
+    pub is_writable: bool,
+}
+
 /// Orders a replay with the other work on a graph's [`Buffers`].
 pub struct BufferVisitor<'a> {
     stream: &'a CudaStream,
     context: &'a CudaContext,
-    addresses: Vec<Range<u64>>,
+    addresses: Vec<Region>,
     guards: Vec<SyncOnDrop<'a>>,
     foreign: bool,
 }
@@ -45,8 +52,8 @@ impl<'a> BufferVisitor<'a> {
         buffers: &'a mut impl Buffers,
         stream: &'a CudaStream,
         context: &'a CudaContext,
-        addresses: &mut Vec<Range<u64>>,
-        work: impl FnOnce(&[Range<u64>]) -> Result<(), Error>,
+        addresses: &mut Vec<Region>,
+        work: impl FnOnce(&[Region]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         addresses.clear();
         let taken = std::mem::take(addresses);
@@ -67,8 +74,8 @@ impl<'a> BufferVisitor<'a> {
         !self.foreign
     }
 
-    fn add(&mut self, bytes: usize, (address, guard): (u64, SyncOnDrop<'a>)) {
-        self.addresses.push(address..address + bytes as u64);
+    fn add(&mut self, bytes: usize, is_writable: bool, (address, guard): (u64, SyncOnDrop<'a>)) {
+        self.addresses.push(Region { bytes: address..address + bytes as u64, is_writable });
         self.guards.push(guard);
     }
 }
@@ -76,7 +83,7 @@ impl<'a> BufferVisitor<'a> {
 impl<T> Buffers for CudaSlice<T> {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
         if visitor.admits(self) {
-            visitor.add(self.num_bytes(), self.device_ptr_mut(visitor.stream));
+            visitor.add(self.num_bytes(), true, self.device_ptr_mut(visitor.stream));
         }
     }
 }
@@ -84,7 +91,7 @@ impl<T> Buffers for CudaSlice<T> {
 impl<T> Buffers for Arc<CudaSlice<T>> {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
         if visitor.admits(self) {
-            visitor.add(self.num_bytes(), CudaSlice::device_ptr(self, visitor.stream));
+            visitor.add(self.num_bytes(), false, CudaSlice::device_ptr(self, visitor.stream));
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Launching on a stream that is being captured, by [`Graph`](super::Graph) or by the user.
 
 use std::{
-    ops::Range,
     ptr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
+use super::buffers::Region;
 use crate::{Error, ErrorKind, Kernel, Module};
 
 /// The graphs being recorded now. Launches look here only on a capturing stream.
@@ -17,7 +17,7 @@ static RECORDINGS: Mutex<Vec<Arc<Ledger>>> = Mutex::new(Vec::new());
 struct Ledger {
     stream: Arc<CudaStream>,
     /// Sorted by start.
-    buffers: Vec<Range<u64>>,
+    buffers: Vec<Region>,
     modules: Mutex<Vec<Module>>,
 }
 
@@ -61,13 +61,9 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    #[inline]
-    pub(crate) fn of(stream: &CudaStream) -> Result<Option<Self>, DriverError> {
-        if !is_capturing(stream)? {
-            return Ok(None);
-        }
+    pub(crate) fn of(stream: &CudaStream) -> Result<Self, DriverError> {
         let ledger = lock(&RECORDINGS).iter().find(|ledger| *ledger.stream == *stream).cloned();
-        Ok(Some(Self { inert: inert_stream(stream.context())?, ledger }))
+        Ok(Self { inert: inert_stream(stream.context())?, ledger })
     }
 
     pub(crate) fn inert_stream(&self) -> &CudaStream {
@@ -80,17 +76,21 @@ impl Capture {
         kernel: &Kernel,
         index: usize,
         address: u64,
+        is_written: bool,
     ) -> Result<(), Error> {
         let Some(ledger) = &self.ledger else { return Ok(()) };
         let below =
-            &ledger.buffers[..ledger.buffers.partition_point(|owned| owned.start <= address)];
+            &ledger.buffers[..ledger.buffers.partition_point(|owned| owned.bytes.start <= address)];
         // An empty view may lie at the very end.
-        if below.last().is_some_and(|owned| address <= owned.end) {
-            return Ok(());
-        }
+        let advice = match below.last().filter(|owned| address <= owned.bytes.end) {
+            Some(owned) if owned.is_writable || !is_written => return Ok(()),
+            Some(_) => "is written, and the graph has it in an `Arc`; hand over the slice itself",
+            None => {
+                "is not one of the graph's own; hand it to `Graph::record`, in an `Arc` if the graph only reads it"
+            }
+        };
         let message = format!(
-            "`{}`: the buffer for `{}` is not one of the graph's own; hand it to `Graph::record`, \
-             in an `Arc` if the graph only reads it",
+            "`{}`: the buffer for `{}` {advice}",
             kernel.name, kernel.parameters[index].name,
         );
         Err(Error::new(ErrorKind::Graph, message))
@@ -106,20 +106,32 @@ impl Capture {
     }
 }
 
+/// Runs driver calls that would otherwise be refused, and end the capture, while any thread
+/// captures a stream. They must not touch a captured stream.
+pub(crate) fn outside_capture<T>(calls: impl FnOnce() -> T) -> T {
+    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the call swaps `mode` with this thread's own.
+    let mut swap = || _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+    swap();
+    let outcome = calls();
+    swap();
+    outcome
+}
+
 /// A capture on a private stream, which ends even if recording fails or panics.
 pub(super) struct Recording(Arc<Ledger>);
 
 impl Recording {
     pub(super) fn begin(
         context: &Arc<CudaContext>,
-        mut buffers: Vec<Range<u64>>,
+        mut buffers: Vec<Region>,
     ) -> Result<Self, DriverError> {
         context.bind_to_thread()?;
         // cudarc's `new_stream` would synchronise the context and switch event tracking on.
         let raw = result::stream::create(result::stream::StreamKind::NonBlocking)?;
         // SAFETY: the stream is new, in this context, and destroyed only when recording is over.
         let stream = unsafe { context.wrap_borrowed_stream(raw) };
-        buffers.sort_by_key(|buffer| buffer.start);
+        buffers.sort_by_key(|buffer| buffer.bytes.start);
         let recording = Self(Arc::new(Ledger { stream, buffers, modules: Mutex::default() }));
         lock(&RECORDINGS).push(recording.0.clone());
         // Relaxed, so that other threads can go on allocating and this one can load modules.

@@ -3,11 +3,12 @@
 mod buffers;
 mod capture;
 
-use std::{ops::Range, ptr, sync::Arc};
+use std::{ptr, sync::Arc};
 
+use buffers::Region;
 pub use buffers::{BufferVisitor, Buffers};
 use capture::Recording;
-pub(crate) use capture::{Capture, is_capturing};
+pub(crate) use capture::{Capture, is_capturing, outside_capture};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
 use crate::{Error, ErrorKind, Module};
@@ -35,9 +36,9 @@ pub struct Graph<B> {
     executable: Executable,
     buffers: B,
     /// Where the buffers were when their addresses went into the graph.
-    addresses: Vec<Range<u64>>,
+    addresses: Vec<Region>,
     /// The same, found anew for each replay. Kept to save allocating it.
-    current_addresses: Vec<Range<u64>>,
+    current_addresses: Vec<Region>,
     _modules: Vec<Module>,
 }
 

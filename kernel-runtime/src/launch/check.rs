@@ -28,6 +28,17 @@ impl Geometry {
     /// Checks `shape` and opts the kernel in to what it needs. `None` if the grid is empty.
     #[inline]
     pub(crate) fn new(kernel: &LoadedKernel, shape: &Launch) -> Result<Option<Self>, Error> {
+        if shape.attributes == Attributes::default()
+            && kernel.limits.is_ordinary(shape.shared_bytes)
+            && let Ok(Some(geometry)) = Self::fit(&kernel.limits, shape)
+        {
+            return Ok(Some(geometry));
+        }
+        Self::with_opt_ins(kernel, shape)
+    }
+
+    #[inline(never)]
+    fn with_opt_ins(kernel: &LoadedKernel, shape: &Launch) -> Result<Option<Self>, Error> {
         let refuse = |reason| {
             Error::new(ErrorKind::Shape, format!("cannot launch `{}`: {reason}", kernel.info.name))
         };
@@ -156,6 +167,7 @@ impl Geometry {
     }
 }
 
+#[inline]
 fn volume([x, y, z]: [u32; 3]) -> u64 {
     (u64::from(x) * u64::from(y)).saturating_mul(z.into())
 }

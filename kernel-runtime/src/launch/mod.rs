@@ -3,26 +3,29 @@
 mod check;
 mod shape;
 
-use std::{ffi::c_void, ptr};
+use std::{ffi::c_void, mem::ManuallyDrop, ptr};
 
 pub(crate) use check::Geometry;
-use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, sys};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, SyncOnDrop, result, sys};
 pub use shape::{Dimensions, Elements, Launch};
 
 use crate::{
     Error, ErrorKind, Module,
-    argument::{Argument, Pointer},
-    graph::Capture,
+    argument::Argument,
+    graph::{Capture, is_capturing},
     load::LoadedKernel,
 };
 
-/// Launches the kernel with index `kernel`. Only the size of its stack arrays is generic.
+/// Launches the kernel with index `kernel`.
+///
+/// It is inlined into each wrapper that is used, where the kind of each argument is known, so the
+/// loops over them fold away. What is rare is kept out of line.
 ///
 /// # Safety
 ///
 /// The arguments match the kernel's parameters, and the caller meets the kernel's own conditions.
 #[doc(hidden)]
-#[inline]
+#[inline(always)]
 pub unsafe fn launch<const N: usize>(
     module: &Module,
     kernel: usize,
@@ -30,142 +33,179 @@ pub unsafe fn launch<const N: usize>(
     shape: impl Into<Launch>,
     mut arguments: [Argument<'_>; N],
 ) -> Result<(), Error> {
-    let Some(prepared) = Prepared::new(module, kernel, stream, &shape.into(), &arguments)? else {
+    for (position, argument) in arguments.iter().enumerate() {
+        if let Some(owner) = argument.owner().filter(|owner| !module.is_in(owner)) {
+            return Err(foreign_buffer(module, kernel, position, owner));
+        }
+    }
+    let Some(prepared) = Prepared::new(module, kernel, stream, &shape.into())? else {
         return Ok(());
     };
-    let mut slots = [const { Slot { address: 0, _guard: None } }; N];
-    // SAFETY: the caller's duties are the same.
-    unsafe { prepared.run(&mut arguments, &mut slots, &mut [ptr::null_mut(); N]) }
+    let capture =
+        if prepared.is_captured { Some(prepared.join_capture(module, &arguments)?) } else { None };
+    let ordering = capture.as_ref().map_or(stream, Capture::inert_stream);
+
+    let mut addresses = [0; N];
+    let mut values = [ptr::null_mut::<c_void>(); N];
+    let mut guards = Guards { stream, each: [const { None }; N], count: 0 };
+    for ((argument, address), value) in arguments.iter_mut().zip(&mut addresses).zip(&mut values) {
+        let (at, guard) = match argument {
+            Argument::Value(by_value) => {
+                *value = ptr::from_ref(*by_value).cast_mut().cast();
+                continue;
+            }
+            Argument::Read(pointer) => pointer.read(ordering),
+            Argument::Write(pointer) => pointer.write(ordering),
+        };
+        *address = at;
+        *value = ptr::from_mut(address).cast();
+        guards.push(guard);
+    }
+    // SAFETY: `values` points to one live value per parameter; the caller vouches for the rest.
+    unsafe { prepared.call_driver(&mut values) }
 }
 
-/// A pointer argument for the length of one launch.
-struct Slot<'a> {
-    address: u64,
-    /// Records the access for cudarc's ordering when dropped, which must be after the launch.
-    _guard: Option<SyncOnDrop<'a>>,
+/// Records each buffer's use for cudarc's ordering when dropped, which is after the launch.
+struct Guards<'a, const N: usize> {
+    stream: &'a CudaStream,
+    each: [Option<ManuallyDrop<SyncOnDrop<'a>>>; N],
+    count: usize,
 }
 
-/// A launch that has passed every check.
+impl<'a, const N: usize> Guards<'a, N> {
+    #[inline(always)]
+    fn push(&mut self, guard: SyncOnDrop<'a>) {
+        self.each[self.count] = Some(ManuallyDrop::new(guard));
+        self.count += 1;
+    }
+}
+
+impl<const N: usize> Drop for Guards<'_, N> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.stream.context().is_managing_stream_synchronization() {
+            record_uses(&mut self.each[..self.count]);
+        }
+    }
+}
+
+fn record_uses(guards: &mut [Option<ManuallyDrop<SyncOnDrop<'_>>>]) {
+    for guard in guards.iter_mut().filter_map(Option::take) {
+        match *guard {
+            // What the guard would do, without binding the context once more for each buffer.
+            SyncOnDrop::Record(Some((event, stream)))
+                if stream.context().is_managing_stream_synchronization() =>
+            {
+                // SAFETY: both are alive, and belong to the context that is current.
+                stream.context().record_err(unsafe {
+                    result::event::record(event.cu_event(), stream.cu_stream())
+                });
+            }
+            _ => drop(ManuallyDrop::into_inner(guard)),
+        }
+    }
+}
+
+/// A launch whose kernel, stream and shape have passed every check.
 struct Prepared<'a> {
-    module: &'a Module,
     kernel: &'a LoadedKernel,
     stream: &'a CudaStream,
     geometry: Geometry,
-    capture: Option<Capture>,
+    is_captured: bool,
 }
 
 impl<'a> Prepared<'a> {
     /// `None` if the grid is empty.
+    #[inline]
     fn new(
         module: &'a Module,
         index: usize,
         stream: &'a CudaStream,
         shape: &Launch,
-        arguments: &[Argument<'_>],
     ) -> Result<Option<Self>, Error> {
-        let info = &module.kernels()[index];
-        module.check_stream(stream, info.name)?;
-        for (argument, parameter) in arguments.iter().zip(info.parameters) {
-            let owner = match argument {
-                Argument::Value(_) => None,
-                Argument::Read(pointer) => pointer.owner(),
-                Argument::Write(pointer) => pointer.owner(),
-            };
-            if let Some(owner) = owner.filter(|owner| !module.is_in(owner)) {
-                let message = format!(
-                    "`{}`: the buffer for `{}` belongs to another context (on GPU {}) than the \
-                     module (on GPU {}); copy it over, or pass a `DevicePointer` to peer memory",
-                    info.name,
-                    parameter.name,
-                    owner.ordinal(),
-                    module.context().ordinal(),
-                );
-                return Err(Error::new(ErrorKind::WrongContext, message));
-            }
-        }
         let kernel = module.loaded_kernel(index)?;
-        module.context().bind_to_thread().map_err(|cause| failed(kernel, cause))?;
+        module.check_stream(stream, kernel.info.name)?;
+        stream.context().bind_to_thread().map_err(|cause| failed(kernel, cause))?;
         let Some(geometry) = Geometry::new(kernel, shape)? else {
             return Ok(None);
         };
-        let capture = Capture::of(stream).map_err(|cause| failed(kernel, cause))?;
-        Ok(Some(Self { module, kernel, stream, geometry, capture }))
+        let is_captured = is_capturing(stream).map_err(|cause| failed(kernel, cause))?;
+        Ok(Some(Self { kernel, stream, geometry, is_captured }))
     }
 
-    /// # Safety
-    ///
-    /// As for [`launch`]. The three slices have the same length.
-    unsafe fn run<'s>(
-        &'s self,
-        arguments: &'s mut [Argument<'_>],
-        slots: &mut [Slot<'s>],
-        values: &mut [*mut c_void],
-    ) -> Result<(), Error> {
-        let ordering = self.capture.as_ref().map_or(self.stream, Capture::inert_stream);
-        for (index, (argument, slot)) in arguments.iter_mut().zip(slots).enumerate() {
-            let (tracked, (address, guard)) = match argument {
-                Argument::Value(value) => {
-                    values[index] = ptr::from_ref(*value).cast_mut().cast();
-                    continue;
-                }
-                Argument::Read(pointer) => (self.must_be_owned(*pointer), pointer.read(ordering)),
-                Argument::Write(pointer) => (self.must_be_owned(*pointer), pointer.write(ordering)),
-            };
-            *slot = Slot { address, _guard: Some(guard) };
-            values[index] = (&raw mut slot.address).cast();
-            if let (true, Some(capture)) = (tracked, &self.capture) {
-                capture.check_buffer(self.kernel.info, index, address)?;
+    /// Tells the capture what the launch will need for as long as its graph lives.
+    #[cold]
+    fn join_capture(&self, module: &Module, arguments: &[Argument<'_>]) -> Result<Capture, Error> {
+        let capture = Capture::of(self.stream).map_err(|cause| failed(self.kernel, cause))?;
+        for (position, argument) in arguments.iter().enumerate() {
+            if let Some(buffer) = argument.pointer().filter(|pointer| pointer.owner().is_some()) {
+                let is_written = matches!(argument, Argument::Write(_));
+                capture.check_buffer(
+                    self.kernel.info,
+                    position,
+                    buffer.read(capture.inert_stream()).0,
+                    is_written,
+                )?;
             }
         }
-        if let Some(capture) = &self.capture {
-            capture.keep_loaded(self.module);
-        }
-        // cudarc leaves the failure of a wait in the context.
-        let waited = self.stream.context().check_err();
-        // SAFETY: `values` points to one live value per parameter; the caller vouches for the rest.
-        let launched = waited.and_then(|()| unsafe { self.call_driver(values) });
-        launched.map_err(|cause| failed(self.kernel, cause))
-    }
-
-    fn must_be_owned(&self, pointer: &dyn Pointer) -> bool {
-        self.capture.is_some() && pointer.owner().is_some()
+        capture.keep_loaded(module);
+        Ok(capture)
     }
 
     /// # Safety
     ///
     /// `values` points to one value of the right type for each parameter.
-    unsafe fn call_driver(&self, values: &mut [*mut c_void]) -> Result<(), DriverError> {
+    #[inline]
+    unsafe fn call_driver(&self, values: &mut [*mut c_void]) -> Result<(), Error> {
+        let context = self.stream.context();
+        // cudarc leaves the failure of a wait in the context.
+        if context.is_in_multi_stream_mode() {
+            context.check_err().map_err(|cause| failed(self.kernel, cause))?;
+        }
         let function = self.kernel.function.cu_function();
-        let (stream, values) = (self.stream.cu_stream(), values.as_mut_ptr());
-        if self.geometry.has_attributes() {
-            return self.geometry.with_config(stream, |config| {
-                // SAFETY: the handles are alive, and the caller vouches for `values`.
-                unsafe { sys::cuLaunchKernelEx(config, function, values, ptr::null_mut()) }.result()
-            });
-        }
+        let (stream, values, extra) =
+            (self.stream.cu_stream(), values.as_mut_ptr(), ptr::null_mut());
         let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, .. } = self.geometry;
-        // SAFETY: as above.
-        unsafe {
-            let extra = ptr::null_mut();
-            sys::cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream,
-                values,
-                extra,
-            )
-        }
-        .result()
+        // SAFETY: the handles are alive, and the caller vouches for `values`.
+        let status = unsafe {
+            match self.geometry.has_attributes() {
+                true => self.geometry.with_config(stream, |config| {
+                    sys::cuLaunchKernelEx(config, function, values, extra)
+                }),
+                false => sys::cuLaunchKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared_bytes,
+                    stream,
+                    values,
+                    extra,
+                ),
+            }
+        };
+        status.result().map_err(|cause| failed(self.kernel, cause))
     }
 }
 
 #[cold]
 fn failed(kernel: &LoadedKernel, cause: DriverError) -> Error {
     Error::driver(format_args!("launching `{}`", kernel.info.name), cause)
+}
+
+#[cold]
+fn foreign_buffer(module: &Module, kernel: usize, position: usize, owner: &CudaContext) -> Error {
+    let info = &module.kernels()[kernel];
+    let message = format!(
+        "`{}`: the buffer for `{}` belongs to another context (on GPU {}) than the module (on GPU \
+         {}); copy it over, or pass a `DevicePointer` to peer memory",
+        info.name,
+        info.parameters[position].name,
+        owner.ordinal(),
+        module.context().ordinal(),
+    );
+    Error::new(ErrorKind::WrongContext, message)
 }

@@ -13,7 +13,7 @@ use std::{
 use cudarc::driver::{CudaContext, DriverError, sys};
 
 use super::Resident;
-use crate::{Error, driver::Device, embedded::Embedded};
+use crate::{Error, driver::Device, embedded::Embedded, graph::outside_capture};
 
 const LOG_TARGET: &str = "kernel_runtime::cache";
 
@@ -145,7 +145,13 @@ fn evict(mut entries: MutexGuard<'_, Entries>) {
     entries.statistics.evictions += evicted.len() as u64;
     drop(entries);
     for (resident, _) in evicted {
-        log::debug!(target: LOG_TARGET, "evicting {}", resident.embedded.source);
+        let (source, host) = (resident.embedded.source, resident.host.clone());
+        log::debug!(target: LOG_TARGET, "evicting {source}");
+        outside_capture(|| drop(resident));
+        // cudarc keeps the failure of a drop, and would give it to the next load.
+        if let Err(cause) = host.context.check_err() {
+            log::warn!(target: LOG_TARGET, "unloading {source} failed: {cause}");
+        }
     }
 }
 

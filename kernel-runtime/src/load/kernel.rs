@@ -29,6 +29,19 @@ pub(crate) struct Limits {
     pub device: Device,
 }
 
+impl Limits {
+    /// Whether a launch with this much dynamic shared memory needs no opting in.
+    #[inline]
+    pub(crate) fn is_ordinary(&self, shared_bytes: u32) -> bool {
+        self.cluster.is_none() && self.fits_by_default(shared_bytes)
+    }
+
+    #[inline]
+    fn fits_by_default(&self, shared_bytes: u32) -> bool {
+        shared_bytes <= DEFAULT_SHARED_BYTES.saturating_sub(self.static_shared_bytes)
+    }
+}
+
 impl LoadedKernel {
     pub(super) fn new(
         info: &'static Kernel,
@@ -56,10 +69,9 @@ impl LoadedKernel {
 
     /// Raises the kernel's default limits if a launch needs it. They go to the device's own, so
     /// that threads which launch with different sizes cannot undo each other.
-    #[inline]
     pub(crate) fn opt_in(&self, shared_bytes: u32, cluster_blocks: u64) -> Result<(), Error> {
         let Limits { static_shared_bytes, device, .. } = self.limits;
-        if shared_bytes > DEFAULT_SHARED_BYTES.saturating_sub(static_shared_bytes) {
+        if !self.limits.fits_by_default(shared_bytes) {
             let most = device.shared_bytes_per_block.saturating_sub(static_shared_bytes);
             let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             self.set_once(&self.large_shared_memory, attribute, most)?;

@@ -28,7 +28,7 @@ pub(crate) struct Resident {
     pub embedded: &'static Embedded,
     pub target: &'static Target,
     pub kind: ImageKind,
-    host: Arc<Host>,
+    pub(super) host: Arc<Host>,
     /// One lock per image, so that it loads once and different images load side by side.
     images: Box<[Mutex<Option<Arc<CudaModule>>>]>,
     kernels: Box<[OnceLock<Box<LoadedKernel>>]>,

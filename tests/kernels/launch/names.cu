@@ -24,7 +24,4 @@ __global__ void unnamed(int* out) { *out = 4; }
   extern "C" __global__ void made_##name(int* out) { *out = value; }
 MAKE(five, 5) MAKE(six, 6)
 
-struct Owner {
-  int member;
-};
-extern "C" __global__ void unsupported(int Owner::*member, Owner* owner) { owner->*member = 1; }
+extern "C" __global__ void unsupported(long double wide) {}

@@ -35,7 +35,7 @@ fn nvrtc_needs_only_its_library_and_headers_and_gives_nvccs_types() {
             manifest.kernels.into_iter().map(|k| (k.name, k.location, k.parameters)).collect();
         (kernels, manifest.types, manifest.variables.len())
     };
-    let from_nvcc = (sandbox.build().ok(), types()).1;
+    let from_nvcc = (sandbox.build().flag("--expt-relaxed-constexpr").ok(), types()).1;
 
     let (library, wheels) = (Setup::inspect().nvrtc.unwrap().1, sandbox.beside("wheels"));
     let toolkit = library.ancestors().find(|folder| folder.join("bin/nvcc").exists()).unwrap();
@@ -124,7 +124,10 @@ fn ptx_and_ir_are_typed_from_the_ptx_or_from_a_checked_declaration() {
         sandbox.write(name, text.replace("ret", "oops"));
         assert_has(
             &sandbox.bare().archs("90").file(name).fails(),
-            &[&format!("{name} failed to compile for sm_90"), "error"],
+            &[
+                &format!("{name} failed to compile for sm_90"),
+                if name == "k.ll" { "k.ll (19" } else { "k.ptx, line 16" },
+            ],
         );
     }
 }

@@ -149,10 +149,62 @@ fn the_least_recently_used_entries_go_first() {
     compiles("mid", 1 << 30);
     assert_eq!(compiles("old", 1 << 30), 0);
     fs::write(cache.join("keep.txt"), "not ours").unwrap();
-    compiles("new", limit);
+    compiles("now", limit);
     assert!(bytes() <= limit && cache.join("keep.txt").exists());
     assert_eq!(
-        (compiles("new", 1 << 30), compiles("old", 1 << 30), compiles("mid", 1 << 30)),
+        (compiles("now", 1 << 30), compiles("old", 1 << 30), compiles("mid", 1 << 30)),
         (0, 0, steps)
     );
+}
+
+#[test]
+#[cfg_attr(not(has_sccache), ignore = "needs sccache in PATH")]
+fn a_second_checkout_hits_in_sccache_and_still_reports() {
+    let source = format!(
+        "{}{}__global__ void w() {{ int idle; }}",
+        case!("reports/spill.cu"),
+        case!("types/anonymous_kernel.cu")
+    );
+    let [first, second, plain] =
+        ["one", "two", "three"].map(|name| Sandbox::in_folder(name, &source));
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+        .to_string();
+    let variables = [
+        ("SCCACHE_DIR", first.beside("sccache").display().to_string()),
+        ("SCCACHE_SERVER_PORT", port),
+        ("SCCACHE_IDLE_TIMEOUT", "60".into()),
+    ];
+    let sccache = |arguments: &[&str]| {
+        Command::new("sccache").args(arguments).envs(variables.clone()).output().unwrap().stdout
+    };
+    let through_sccache = |sandbox: &Sandbox| {
+        let mut build = build(sandbox);
+        variables
+            .iter()
+            .fold(build.launcher("sccache"), |build, (name, value)| build.env(name, value))
+            .ok()
+    };
+    through_sccache(&first);
+    sccache(&["--zero-stats"]);
+    let shared = through_sccache(&second);
+    let statistics: serde_json::Value =
+        serde_json::from_slice(&sccache(&["--show-stats", "--stats-format=json"])).unwrap();
+    sccache(&["--stop-server"]);
+
+    let count = |kind: &str| {
+        statistics["stats"][kind]["counts"]
+            .as_object()
+            .unwrap()
+            .values()
+            .filter_map(|n| n.as_u64())
+            .sum::<u64>()
+    };
+    assert_eq!((count("cache_hits"), count("cache_misses")), (shared.compiles as u64, 0));
+    assert_has(&shared.warnings.join("\n"), &["squeezed spills", "\"idle\""]);
+    assert_eq!(shared.warnings, build(&plain).ok().warnings);
+    assert!(second.embedded() == plain.embedded());
 }

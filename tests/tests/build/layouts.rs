@@ -1,6 +1,8 @@
 //! Random structs, against what nvcc computes for `sizeof`, `alignof` and `offsetof`.
 
-use crate::{random_structs::RandomStructs, sandbox::*};
+use kernel_tests::RandomStructs;
+
+use crate::sandbox::*;
 
 #[test]
 fn layouts_are_the_compilers() {

@@ -7,7 +7,6 @@ mod cache;
 mod failures;
 mod layouts;
 mod options;
-mod random_structs;
 mod rebuilds;
 mod reports;
 mod sandbox;

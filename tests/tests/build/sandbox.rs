@@ -8,9 +8,8 @@ use std::{
 
 use kernel_build::{Build, BuildReport, Setup};
 use kernel_manifest::Manifest;
+pub(crate) use kernel_tests::{ONE_KERNEL, assert_has};
 use tempfile::TempDir;
-
-pub(crate) const ONE_KERNEL: &str = "extern \"C\" __global__ void k(int* out) { *out = 1; }\n";
 
 /// The text of a file in `tests/kernels`. It is embedded, so that the tests can be copied away.
 macro_rules! case {
@@ -144,28 +143,5 @@ impl Run for Build {
 
     fn ptx(&self) -> String {
         fs::read_to_string(self.clone().keep_ptx(true).ok().files[0].ptx().unwrap()).unwrap()
-    }
-}
-
-#[track_caller]
-pub(crate) fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
-}
-
-/// A repeatable source of choices (xorshift).
-pub(crate) struct Dice(pub u64);
-
-impl Dice {
-    pub(crate) fn below(&mut self, bound: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 >> 11) as usize % bound
-    }
-
-    pub(crate) fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())].clone()
     }
 }

@@ -106,8 +106,8 @@ fn a_pointee_that_cannot_be_completed_stays_opaque() {
 #[test]
 fn an_unsupported_kernel_is_listed_and_does_not_stop_the_others() {
     let sandbox =
-        Sandbox::new(format!("struct S;\n__global__ void odd(int S::*member) {{}}\n{ONE_KERNEL}"));
-    assert_has(&sandbox.build().says(), &["k.cu:2: odd gets no wrapper: its parameter", "member"]);
+        Sandbox::new(format!("\n__global__ void odd(long double wide) {{}}\n{ONE_KERNEL}"));
+    assert_has(&sandbox.build().says(), &["k.cu:2: odd gets no wrapper: its parameter", "wide"]);
     let bound: Vec<_> =
         sandbox.manifest().kernels.iter().map(|kernel| kernel.parameters.is_ok()).collect();
     assert_eq!(bound, [false, true]);

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use elf::{ElfBytes, endian::LittleEndian};
 use kernel_build::{Build, BuildReport};
+use kernel_tests::Dice;
 
 use crate::sandbox::*;
 
@@ -75,7 +76,7 @@ fn lines_and_strings_in_the_code_are_the_whole_files() {
 #[test]
 fn shared_state_keeps_a_file_whole_and_the_report_says_why() {
     let unnamed_callee = "struct S { int* o; };\n__device__ int* begin(S s) { return s.o; }\n\
-        __device__ int* end(S s) { return s.o + 2; }\n__global__ void a(S s) { for (int& x : s) x = 1; }\n__global__ void b() {}";
+        __device__ int* end(S s) { return s.o + 2; }\n__global__ void b() {}\n__global__ void a(S s) { for (int& x : s) x = 1; }";
     let mutable_member = "struct S { mutable int n; };\n__device__ const S s{};\n\
         __global__ void a() { s.n++; }\n__global__ void b(int* o) { *o = s.n; }";
     let address = "__device__ int f() { return 1; }\n__global__ void a(int (**p)()) { *p = f; }\n__global__ void b() {}";
@@ -105,15 +106,16 @@ const THREE_KERNELS: &str = "\
 static __device__ int for_a() { return 1; }
 static __device__ int shared() { int forgotten; return 2; }
 static __device__ int for_nobody() { return 3; }
-static __device__ const int table[] = {1, 2};
+static __device__ const int table[] = {1, 2}; static const int one = 1; static int never;
 extern \"C\" __global__ void a(int* o) { *o = for_a() + shared(); }
-extern \"C\" __global__ void b(int* o) { *o = shared() + table[*o]; }
+extern \"C\" __global__ void b(int* o) { *o = shared() + table[*o] + one; }
 extern \"C\" __global__ void c(int* o) { int idle; *o = 3; }
 ";
 
 #[test]
 fn warnings_are_the_whole_files_and_follow_their_lines() {
-    let sandbox = Sandbox::new(THREE_KERNELS);
+    let sandbox = Sandbox::new(format!("{THREE_KERNELS}#include \"quiet.cuh\""));
+    sandbox.write("quiet.cuh", "static __device__ void fine_in_a_header() {}");
     let headlines = |build: &Build| {
         let mut lines = build.ok().warnings;
         lines.retain(|line| line.contains("warning"));
@@ -121,9 +123,9 @@ fn warnings_are_the_whole_files_and_follow_their_lines() {
         lines
     };
     let in_units = headlines(&split(&sandbox));
-    assert_eq!((in_units.len(), &in_units), (3, &headlines(split(&sandbox).split(false))));
+    assert_eq!((in_units.len(), &in_units), (4, &headlines(split(&sandbox).split(false))));
 
-    sandbox.write("k.cu", format!("// A comment\n\n{THREE_KERNELS}"));
+    sandbox.write("k.cu", format!("// A comment\n\n{THREE_KERNELS}#include \"quiet.cuh\""));
     let moved = split(&sandbox).ok();
     assert_eq!(moved.compiles, 0);
     assert_has(
@@ -146,7 +148,7 @@ fn an_edit_rebuilds_only_the_units_that_it_touches() {
     split(&sandbox).ok();
     // A unit is two steps: the front end and the assembler.
     for (old, new, units) in
-        [("*o = 3", "*o = 4", 1), ("return 1", "return 5", 1), ("return 2", "return 6", 2)]
+        [("*o = 3", "*o = 4", 1), ("return 1", "return 5", 1), ("return 2", "return 60", 2)]
     {
         sandbox.write("k.cu", THREE_KERNELS.replace(old, new));
         assert_eq!(split(&sandbox).ok().compiles, 2 * units, "{new}");

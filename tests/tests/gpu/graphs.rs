@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use kernel_runtime::{Elements, ErrorKind, Graph, ModuleCache, Null, cudarc::driver::sys};
+use kernel_runtime::{
+    Elements, ErrorKind, Graph, ModuleCache, Null, WriteShared, cudarc::driver::sys,
+};
 use kernel_tests::{basics, gated, heavy, structs};
 
 use crate::{Outcome, assert_fails, gpu, one_thread};
@@ -66,6 +68,12 @@ fn a_graph_refuses_what_it_cannot_keep_alive() -> Outcome {
     });
     assert_fails(recorded, ErrorKind::Graph, &["`counter`"]);
 
+    let shared = Arc::new(stream.alloc_zeros::<f32>(1)?);
+    let recorded = Graph::record(&context, shared, |recorder, y| unsafe {
+        module.add(recorder, Elements(1), 1, 0.0, Null, WriteShared::new(y))
+    });
+    assert_fails(recorded, ErrorKind::Graph, &["`y` is written"]);
+
     let mut graph = Graph::record(&context, outside, |recorder, y| unsafe {
         module.add(recorder, Elements(1), 1, 0.0, Null, y)
     })?;
@@ -90,5 +98,20 @@ fn wrappers_work_inside_the_users_own_capture() -> Outcome {
     cache.set_capacity(Some(0));
     graph.launch()?;
     assert_eq!((stream.clone_dtoh(&y)?, cache.statistics().modules), (vec![3.0], 1));
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn another_threads_eviction_does_not_spoil_a_recording() -> Outcome {
+    let (context, stream) = gpu();
+    let (cache, module) = (ModuleCache::of(&context)?, gated::load(&context)?);
+    heavy::load(&context)?;
+    let mut graph = Graph::record(&context, stream.alloc_zeros::<i32>(1)?, |recorder, out| {
+        std::thread::scope(|scope| drop(scope.spawn(|| cache.set_capacity(Some(1)))));
+        unsafe { module.everywhere(recorder, one_thread(), out) }
+    })?;
+    graph.launch(&stream)?;
+    assert_eq!((stream.clone_dtoh(graph.buffers())?, cache.statistics().evictions), (vec![900], 1));
     Ok(())
 }

@@ -37,7 +37,5 @@ fn one_thread() -> Launch {
 fn assert_fails<T>(result: Result<T, Error>, kind: ErrorKind, parts: &[&str]) {
     let error = result.err().expect("it should have failed");
     assert_eq!(error.kind(), kind, "{error}");
-    for part in parts {
-        assert!(error.to_string().contains(part), "{part:?} is not in: {error}");
-    }
+    kernel_tests::assert_has(&error.to_string(), parts);
 }

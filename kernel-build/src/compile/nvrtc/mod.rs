@@ -3,12 +3,15 @@
 mod snapshot;
 mod standard_headers;
 
+use std::path::Path;
+
+use kernel_manifest::Location;
 use snapshot::Snapshot;
 
 use super::{Assembled, Compiled, Job, Purpose};
 use crate::{
     error::{Error, Result},
-    plan::{Preprocessor, Setting},
+    plan::{Preprocessor, Setting, display_name},
     read::{diagnostics, ptx::Ptx, ptxas::Log},
     run::{Jobs, Key, Priority, Stored, append},
     toolkit::{Nvrtc, NvrtcOutput, Version},
@@ -94,8 +97,19 @@ impl Compilation<'_> {
             let epilogue = probes.epilogue("__global__");
             let templates =
                 if epilogue.is_empty() { String::new() } else { probes.prelude("__device__") };
-            let read =
-                |output: NvrtcOutput| Interface::read(&Ptx::parse(&output.ptx)).map(Stored::data);
+            let read = |output: NvrtcOutput| {
+                let mut interface = Interface::read(&Ptx::parse(&output.ptx))?;
+                // NVRTC joins each name to the current folder, which must stay out of the cache.
+                let here = std::env::current_dir().unwrap_or_default();
+                for Location { file, .. } in
+                    interface.kernels.iter_mut().map(|kernel| &mut kernel.location)
+                {
+                    if !self.job.module.records_lines() {
+                        *file = display_name(Path::new(file), &here);
+                    }
+                }
+                Ok(Stored::data(interface))
+            };
             Ok(self
                 .step(
                     Key::new("nvrtc types"),

@@ -15,6 +15,7 @@ use crate::{
     error::{Error, Result, fail},
     limits,
     plan::{ModulePlan, Preprocessor, check_encoding, display_name},
+    read::c_string::quote,
     run::Key,
     toolkit::HostCompiler,
 };
@@ -111,8 +112,8 @@ impl Snapshot {
         };
         let folders: Vec<_> = self.folders.iter().map(copy_of).collect();
         for (path, (name, bytes)) in &self.files {
-            let (copy, name) = (copy_of(path), name.replace('\\', "\\\\").replace('"', "\\\""));
-            let contents = [format!("#line 1 \"{name}\"\n").as_bytes(), bytes].concat();
+            let copy = copy_of(path);
+            let contents = [format!("#line 1 {}\n", quote(name)).as_bytes(), bytes].concat();
             let made = copy.parent().map_or(Ok(()), fs::create_dir_all);
             made.and_then(|()| fs::write(&copy, contents)).map_err(Error::io("write", &copy))?;
         }

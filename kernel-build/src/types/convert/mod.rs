@@ -102,7 +102,7 @@ impl<'a> Converter<'a> {
         self.innermost(ty).is_some_and(|(offset, entry)| {
             let name = self.cpp_name(offset);
             let is_known = known::scalar_class(&name).is_some() || known::provided(&name).is_some();
-            !self.measurements.contains_key(&offset) && !(is_known && entry.size > Some(0))
+            !(self.measurements.contains_key(&offset) || (is_known && entry.size > Some(0)))
         })
     }
 

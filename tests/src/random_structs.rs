@@ -1,6 +1,6 @@
 //! Makes C++ structs of every awkward kind, from a seed.
 
-use crate::sandbox::Dice;
+use crate::dice::Dice;
 
 const SCALARS: [&str; 14] = [
     "char",
@@ -19,7 +19,8 @@ const SCALARS: [&str; 14] = [
     "const int*",
 ];
 
-pub(crate) struct RandomStructs {
+/// A source file of random structs.
+pub struct RandomStructs {
     /// The structs, and kernels that take those which no other holds.
     pub source: String,
     /// Each struct's name and fields, with those that it inherits.
@@ -27,7 +28,8 @@ pub(crate) struct RandomStructs {
 }
 
 impl RandomStructs {
-    pub(crate) fn new(seed: u64, count: usize) -> Self {
+    /// The same seed gives the same structs.
+    pub fn new(seed: u64, count: usize) -> Self {
         let mut dice = Dice(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let mut all =
             Self { source: "enum class Small : char { One = 1 };\n".into(), fields: Vec::new() };

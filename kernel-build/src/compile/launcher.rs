@@ -1,0 +1,45 @@
+//! Runs nvcc's one real step through a launcher such as sccache.
+//!
+//! sccache passes nvcc through uncached for preprocessed input, refuses it for PTX, and otherwise
+//! keys on the working folder. It does cache nvcc's own tools, with their reports. So nvcc is
+//! asked what it would run, and the launcher runs that.
+
+use std::{path::Path, process::Command};
+
+use super::Job;
+use crate::{
+    error::{Result, fail},
+    run::{Scratch, run},
+    toolkit::Nvcc,
+};
+
+impl Job<'_> {
+    /// Runs `nvcc_command`, whose work is all done by `tool`, and returns the log.
+    pub(super) fn run_step(
+        &self,
+        nvcc: &Nvcc,
+        nvcc_command: &mut Command,
+        tool: &str,
+        scratch: &Scratch,
+    ) -> Result<String> {
+        let Some(launcher) = self.session.launcher()? else {
+            return run(nvcc_command)?.into_log();
+        };
+        // With `--keep`, intermediate files have the same names every time.
+        let steps = run(nvcc_command.args(["-dryrun", "--keep"]))?.into_log()?;
+        let mut commands = steps.lines().filter_map(|line| shlex::split(line.strip_prefix("#$ ")?));
+        let runs_tool = |words: &Vec<String>| {
+            words.first().is_some_and(|program| Path::new(program).ends_with(tool))
+        };
+        let (Some(words), Some(program)) = (commands.find(runs_tool), nvcc.tool(tool)) else {
+            fail!("cannot tell how {} runs {tool}; build without the launcher", nvcc.about.name);
+        };
+        // The one path in the command is the input's, and a later argument overrides it.
+        let is_path = |word: &String| Path::new(word).is_absolute() && word.ends_with("unit.cup");
+        let arguments = words[1..].iter().map(|word| if is_path(word) { "unit.cup" } else { word });
+        let mut command = self.session.environment.command(launcher);
+        command.arg(program).args(arguments).current_dir(scratch.path());
+        command.env("NVVMIR_LIBRARY_DIR", &nvcc.libdevice_folder);
+        run(&mut command)?.into_log()
+    }
+}

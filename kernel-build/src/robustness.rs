@@ -1,0 +1,208 @@
+//! No reader may panic or hang, whatever it is given.
+//!
+//! Each test damages real input in seeded ways. `FUZZ_SECONDS=120 cargo test --release -p
+//! kernel-build robustness` runs each for that long on fresh seeds instead.
+
+use std::time::{Duration, Instant};
+
+use kernel_manifest::{Arch, Manifest};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::Index,
+    test_runner::{Config, RngSeed, TestRunner},
+};
+
+use crate::{
+    Baseline,
+    environment::Environment,
+    output::bundle::Bundle,
+    plan::ArchRequest,
+    preprocessed::{Lines, Outline, Rendered, Text},
+    read::{
+        demangle::demangle, diagnostics, dwarf::Dwarf, ptx::Ptx, ptxas::Log,
+        spill_lines::spill_lines,
+    },
+    run::{seal, unseal},
+    types::{Interface, from_ptx, hollow_edits},
+    units::Splitter,
+};
+
+const CASES: u32 = 300;
+const LONGEST_CASE: Duration = Duration::from_secs(10);
+
+const DEBUG_PTX: &[u8] = include_bytes!("../fixtures/debug.ptx");
+const BUNDLE: &[u8] = include_bytes!("../../tests/stored/format-1.bundle");
+
+/// One change to a text: where, which kind, a second place, and a byte.
+type Damage = (Index, u8, Index, u8);
+
+fn damaged(original: &[u8], changes: &[Damage]) -> Vec<u8> {
+    const TELLING: &[u8] = b"{}()[]<>\"'\\#;:,.=-\n 019";
+    let mut bytes = original.to_vec();
+    for (place, kind, other, byte) in changes {
+        let (at, from) = (place.index(bytes.len() + 1), other.index(bytes.len() + 1));
+        let (end, piece) =
+            ((at + usize::from(*byte)).min(bytes.len()), &original[from.min(original.len())..]);
+        let digit = bytes[at..].iter().position(u8::is_ascii_digit).map(|found| at + found);
+        match (kind % 8, digit) {
+            (0, _) => drop(bytes.drain(at..end)),
+            (1, _) => drop(bytes.splice(at..at, piece.iter().take(usize::from(*byte)).copied())),
+            (2, _) => bytes.insert(at, TELLING[usize::from(*byte) % TELLING.len()]),
+            (3, _) if kind % 64 == 3 => bytes.truncate(at),
+            (4, Some(digit)) => drop(bytes.splice(
+                digit..digit,
+                b"4294967295".iter().chain(b"999999999").take(usize::from(byte % 20)).copied(),
+            )),
+            (5 | 6, Some(digit)) => bytes[digit] = b'0' + byte % 10,
+            _ => bytes.iter_mut().skip(at).take(1).for_each(|old| *old = *byte),
+        }
+    }
+    bytes
+}
+
+fn survives(original: &[u8], read: impl Fn(&[u8])) {
+    let budget = Environment::default()
+        .unwatched_text("FUZZ_SECONDS")
+        .map(|seconds| Duration::from_secs(seconds.parse().unwrap()));
+    let rng_seed = if budget.is_some() { RngSeed::Random } else { RngSeed::Fixed(2027) };
+    let started = Instant::now();
+    loop {
+        let config =
+            Config { cases: CASES, rng_seed, failure_persistence: None, ..Config::default() };
+        let outcome = TestRunner::new(config).run(&vec(any::<Damage>(), 0..6), |changes| {
+            let started = Instant::now();
+            read(&damaged(original, &changes));
+            prop_assert!(started.elapsed() < LONGEST_CASE);
+            Ok(())
+        });
+        outcome.unwrap();
+        if budget.is_none_or(|budget| started.elapsed() > budget) {
+            return;
+        }
+    }
+}
+
+fn as_text(read: impl Fn(&str)) -> impl Fn(&[u8]) {
+    move |bytes| read(&String::from_utf8_lossy(bytes))
+}
+
+#[test]
+fn archs() {
+    survives(
+        b"sm_80-real;9.0+PTX, 100f native all-major compute_120",
+        as_text(|list| {
+            let gpu = Arch::new(9, 0, kernel_manifest::Suffix::Plain).capability;
+            let _ = ArchRequest::parse(list, "").map(|request| request.resolve(&[gpu], &[gpu], ""));
+            for arch in list.split(' ').filter_map(|word| word.parse::<Arch>().ok()) {
+                assert_eq!(arch.to_string().parse(), Ok(arch));
+            }
+        }),
+    );
+}
+
+#[test]
+fn compiler_logs() {
+    survives(
+        include_bytes!("../fixtures/compiler.log"),
+        as_text(|log| {
+            let bounds = kernel_manifest::Bounds::default();
+            for (symbol, resources) in Log::parse(log, None).kernels {
+                demangle(symbol);
+                crate::report::with_launch_limits(
+                    resources,
+                    &bounds,
+                    kernel_manifest::Capability { major: 9, minor: 0 },
+                );
+            }
+            diagnostics::warnings(&diagnostics::relocate(log, |_, _| {
+                Some(kernel_manifest::Location::default())
+            }));
+        }),
+    );
+}
+
+#[test]
+fn ptx() {
+    let code = memchr::memmem::find(DEBUG_PTX, b".section").unwrap();
+    survives(
+        &DEBUG_PTX[..code],
+        as_text(|text| {
+            let ptx = Ptx::parse(text);
+            for entry in &ptx.entries {
+                let _ = (
+                    from_ptx(entry.symbol, &entry.parameters()),
+                    entry.named_symbols(),
+                    demangle(entry.symbol),
+                );
+                crate::report::with_launch_limits(
+                    Default::default(),
+                    &entry.bounds(),
+                    kernel_manifest::Capability { major: 9, minor: 0 },
+                );
+            }
+            let _ = (
+                ptx.uses_function_addresses(),
+                ptx.source_of(60),
+                ptx.without(ptx.entries.iter().map(|entry| entry.directives())),
+            );
+        }),
+    );
+}
+
+#[test]
+fn dwarf() {
+    let (code, sections) =
+        DEBUG_PTX.split_at(memchr::memmem::find(DEBUG_PTX, b".section").unwrap());
+    assert!(
+        Interface::read(&Ptx::parse(str::from_utf8(DEBUG_PTX).unwrap())).unwrap().types.len() > 3
+    );
+    survives(sections, |sections| {
+        _ = Interface::read(&Ptx::parse(&String::from_utf8_lossy(&[code, sections].concat())))
+    });
+    survives(sections, |bytes| _ = Dwarf::parse(bytes, bytes));
+}
+
+#[test]
+fn cubins() {
+    let cubin = include_bytes!("../fixtures/spill.cubin");
+    assert!(!spill_lines(cubin)["k"].is_empty());
+    survives(cubin, |cubin| _ = spill_lines(cubin));
+}
+
+#[test]
+fn preprocessed_source() {
+    survives(include_bytes!("../fixtures/preprocessed.cup"), |bytes| {
+        let text = Text::new(bytes, &[]);
+        let outline = Outline::new(&text);
+        let splitter = Splitter::new(&text, &outline, None, 1);
+        let units = splitter.units.iter().map(|unit| splitter.edits(unit));
+        for edits in units.chain([hollow_edits(&text, &outline, true)]) {
+            Rendered::new(&text, Lines::Hidden, "", &edits, "").locate(
+                &text,
+                "kernel-build-source",
+                3,
+            );
+            Rendered::new(&text, Lines::Shown { strip: "/" }, "", &edits, "");
+        }
+    });
+}
+
+#[test]
+fn bundles_manifests_and_baselines() {
+    survives(BUNDLE, |bytes| assert!(Bundle::parse(bytes).is_err() || bytes == BUNDLE));
+    // With a right checksum, the damage gets as far as the contents.
+    let (header, sealed) =
+        BUNDLE.split_at(BUNDLE.iter().position(|byte| *byte == b'\n').unwrap() + 1);
+    let (json, images) = unseal(header, sealed).unwrap();
+    survives(json, |json| _ = Bundle::parse(&[header, &seal(header, json, images)].concat()));
+    let manifest =
+        serde_json::from_slice::<serde_json::Value>(json).unwrap()["modules"][0]["manifest"]
+            .to_string();
+    survives(manifest.as_bytes(), |json| {
+        _ = Manifest::from_json(json).map(|manifest| crate::FileReport::new(&manifest))
+    });
+    survives(include_bytes!("../../tests/stored/format-1-baseline.json"), |json| {
+        _ = Baseline::parse(json)
+    });
+}

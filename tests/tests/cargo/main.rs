@@ -1,0 +1,8 @@
+//! Real packages, built by real Cargo.
+
+mod command;
+mod compile_errors;
+mod documents;
+mod package;
+mod rebuilds;
+mod wrappers;
