@@ -4,27 +4,48 @@ use std::{fmt, io, path::Path};
 
 /// Why a build failed: the compilers' own text for each failing file, or a fault in the set-up.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(String);
+pub struct Error {
+    message: String,
+    /// Whether a compiler refused the code, as it would every time, rather than failed to run.
+    is_rejection: bool,
+}
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), is_rejection: false }
+    }
+
+    pub(crate) fn rejection(log: impl Into<String>) -> Self {
+        Self { is_rejection: true, ..Self::new(log) }
+    }
+
+    pub(crate) fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
     }
 
     /// For `map_err`: `Error::io("read", path)` gives "cannot read <path>: <cause>".
     pub(crate) fn io<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Self + 'a {
-        move |cause| Self(format!("cannot {verb} {}: {cause}", path.display()))
+        move |cause| Self::new(format!("cannot {verb} {}: {cause}", path.display()))
     }
 
     /// Fails with all of `messages`, if there are any.
     pub(crate) fn unless_empty(messages: &[String]) -> Result<()> {
-        if messages.is_empty() { Ok(()) } else { Err(Self(messages.join("\n"))) }
+        if messages.is_empty() { Ok(()) } else { Err(Self::new(messages.join("\n"))) }
     }
 
     pub(crate) fn message(&self) -> &str {
-        &self.0
+        &self.message
+    }
+}
+
+/// For a step that has a fallback: `None` if the compiler refused the code. Any other failure
+/// may pass, so it must not lead to a fallback whose result would be cached.
+pub(crate) fn unless_rejected<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_rejection => Ok(None),
+        result => result.map(Some),
     }
 }
 
@@ -36,7 +57,7 @@ pub(crate) use fail;
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 

@@ -94,12 +94,15 @@ pub(crate) fn flatten(cpp_name: &str) -> String {
         .replace('*', " ptr ")
         .replace('&', " ref ")
         .replace('-', " neg");
-    let words: Vec<_> = spelled.split(|c| !is_word(c)).filter(|word| !word.is_empty()).collect();
+    // A comma stays as a word of its own, which keeps `long, long` from being one type.
+    let spelled = spelled.replace(',', " , ");
+    let words: Vec<_> =
+        spelled.split(|c| !is_word(c) && c != ',').filter(|word| !word.is_empty()).collect();
     let (mut rest, mut parts) = (words.as_slice(), Vec::new());
     while let Some(first) = rest.first() {
         let known = TYPE_WORDS.iter().find(|(spelling, _)| rest.starts_with(spelling));
         let (length, part) = known.map_or((1, *first), |(spelling, rust)| (spelling.len(), *rust));
-        parts.push(part);
+        parts.extend((part != ",").then_some(part));
         rest = &rest[length..];
     }
     shorten(parts.join("_"), cpp_name)
@@ -124,7 +127,7 @@ fn with_hash(name: &str, identity: &str) -> String {
 /// cannot point it at another kernel.
 pub(crate) fn wrappers(kernels: &[Kernel]) -> Vec<String> {
     let mut names: Vec<_> =
-        kernels.iter().map(|k| identifier_characters(&flatten(&k.name))).collect();
+        kernels.iter().map(|k| Scope::default().claim(&flatten(&k.name))).collect();
     let with_types = |name: &str, kernel: &Kernel| {
         let types = kernel.parameters.iter().flatten().map(|parameter| type_word(&parameter.ty));
         shorten(
@@ -188,6 +191,7 @@ mod tests {
     fn cpp_names_become_readable() {
         for (cpp, rust) in [
             ("float", "float"),
+            ("cast<unsigned long, long>", "cast_u64_i64"),
             ("blas::scale<unsigned int, 4>", "blas_scale_u32_4"),
             ("(anonymous namespace)::k", "k"),
             ("k<long long, -1, true, __half*>", "k_i64_neg1_true_f16_ptr"),

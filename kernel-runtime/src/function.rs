@@ -57,11 +57,13 @@ impl<S> Function<S> {
     }
 
     /// How many blocks of `shape` the whole GPU holds at once, counting their shared memory and
-    /// clusters. This is the largest grid of a cooperative launch. 0 if the shape is empty.
+    /// clusters. This is the largest grid of a cooperative launch. The shape's own grid
+    /// plays no part.
     pub fn resident_blocks(&self, shape: impl Into<Launch>) -> Result<u32, Error> {
         let kernel = self.loaded()?;
         self.module.context().bind_to_thread()?;
-        Geometry::new(kernel, &shape.into())?.map_or(Ok(0), |shape| shape.resident_blocks(kernel))
+        Geometry::new(kernel, &shape.into().without_grid(&kernel.limits))?
+            .map_or(Ok(0), |shape| shape.resident_blocks(kernel))
     }
 
     /// cudarc's own handle, for `launch_builder` and whatever else this crate does not cover.

@@ -15,6 +15,7 @@
 //! Loads go to the [`log`] target `kernel_runtime::load`, evictions to `kernel_runtime::cache`.
 
 mod argument;
+mod context;
 mod driver;
 mod embedded;
 mod error;
@@ -75,6 +76,11 @@ macro_rules! include_kernel {
         // `$crate` keeps generated code working when this crate is renamed or re-exported.
         $crate::__private::expand! { $crate; $($input)* }
     };
+}
+
+/// No lock here guards an invariant that a panic could break.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 /// What generated code calls. Not part of the public interface.

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 use kernel_manifest::{Arch, nearest_names};
 
 use crate::{
-    Error, ErrorKind, Function, ImageKind, Kernel, Signature, Untyped,
+    Error, ErrorKind, Function, ImageKind, Kernel, Signature, Untyped, context,
     load::{LoadedKernel, Resident},
 };
 
@@ -96,15 +96,14 @@ impl Module {
         self.resident.kernel(index)
     }
 
-    #[inline]
-    pub(crate) fn is_in(&self, context: &CudaContext) -> bool {
-        context.cu_ctx() == self.context.cu_ctx()
-    }
-
     /// Refuses a stream of another context for work on the kernel or variable `name`.
     #[inline]
     pub(crate) fn check_stream(&self, stream: &CudaStream, name: &str) -> Result<(), Error> {
-        if self.is_in(stream.context()) { Ok(()) } else { Err(self.foreign_stream(stream, name)) }
+        if context::is_same(&self.context, stream.context()) {
+            Ok(())
+        } else {
+            Err(self.foreign_stream(stream, name))
+        }
     }
 
     #[cold]
@@ -136,7 +135,10 @@ impl Module {
     }
 
     fn unknown(&self, name: &str) -> Error {
-        let nearest = nearest_names(name, self.kernels().iter().map(|kernel| kernel.name));
+        let nearest = nearest_names(
+            name,
+            self.kernels().iter().flat_map(|kernel| [kernel.name, kernel.wrapper]),
+        );
         let source = self.resident.embedded.source;
         let message = format!("{source} has no kernel `{name}`; the nearest names are {nearest}");
         Error::new(ErrorKind::UnknownKernel, message)

@@ -22,30 +22,28 @@ fn assert_all_typed(name: &str, report: &BuildReport) -> usize {
 }
 
 /// Compiles the wrappers of a finished build, whose manifests are in `folder`.
-fn check_wrappers(report: &BuildReport, folder: &Path) -> Outcome {
+fn check_wrappers(folder: &Path) -> Outcome {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let runtime = repository.join("kernel-runtime");
-    let package = "[package]\nname = \"wrappers\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n[dependencies]";
+    let package = "[workspace]\n[package]\nname = \"wrappers\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n[dependencies]";
     fs::write(
         folder.join("Cargo.toml"),
         format!("{package}\nkernel-runtime = {{ path = {runtime:?} }}"),
     )?;
-    let include = |(index, file): (usize, &kernel_build::FileReport)| {
-        format!("kernel_runtime::include_kernel!(pub mod file{index} = {:?});\n", file.source)
-    };
-    fs::write(
-        folder.join("lib.rs"),
-        report.files.iter().enumerate().map(include).collect::<String>(),
-    )?;
+    let (manifests, mut library) = (manifests(folder)?, String::new());
     let mut cargo = Command::new("cargo");
     cargo
         .args(["check", "--quiet"])
         .current_dir(folder)
         .env("CARGO_TARGET_DIR", repository.join("bench/target/wrappers"));
-    for (manifest, _) in manifests(folder)? {
-        let source = kernel_manifest::Manifest::from_json(&fs::read(&manifest)?)?.source;
-        cargo.env(kernel_manifest::source_key::variable(&source), manifest);
+    for (index, (path, manifest)) in manifests.iter().enumerate() {
+        library += &format!(
+            "kernel_runtime::include_kernel!(pub mod file{index} = {:?});\n",
+            manifest.source
+        );
+        cargo.env(kernel_manifest::source_key::variable(&manifest.source), path);
     }
+    fs::write(folder.join("lib.rs"), library)?;
     if cargo.status()?.success() { Ok(()) } else { Err("the wrappers do not compile".into()) }
 }
 
@@ -59,7 +57,7 @@ pub fn wrappers() -> Outcome {
     let (candle, folder) = (Project::candle()?, tempfile::tempdir()?);
     let report = candle.build("75,80,90", folder.path()).try_compile()?;
     assert_all_typed(candle.name, &report);
-    check_wrappers(&report, folder.path())?;
+    check_wrappers(folder.path())?;
     let mut counts = BTreeMap::<_, usize>::new();
     report
         .kernels()
@@ -79,12 +77,10 @@ pub fn wrappers() -> Outcome {
         };
         Ok(kernels.map(|kernel| (kernel.name.clone(), types(&kernel))).collect())
     };
+    // NVRTC has no host code to optimise, and so no -O.
+    let candle = Project { flags: candle.flags[..2].to_vec(), ..candle };
     let nvrtc = tempfile::tempdir()?;
-    candle
-        .build("90", nvrtc.path())
-        .compiler(Compiler::Nvrtc)
-        .env("NVCC_APPEND_FLAGS", "")
-        .try_compile()?;
+    candle.build("90", nvrtc.path()).compiler(Compiler::Nvrtc).try_compile()?;
     assert!(signatures(nvrtc.path())? == signatures(folder.path())?);
     println!("{}: the same signatures from NVRTC", candle.name);
     Ok(())
@@ -119,20 +115,17 @@ fn wrapped_nvcc(folder: &Path, afterwards: &str) -> Outcome<PathBuf> {
 /// Every entry of a whole-file nvcc build must have a wrapper. Differences in code are listed.
 pub fn machine_code() -> Outcome {
     for project in [Project::all_of_candle()?, Project::dfdx()?, Project::mistralrs_quant()?] {
-        let folder = tempfile::tempdir()?;
-        let cubins = folder.path().join("cubins");
-        fs::create_dir(&cubins)?;
+        let folder = &kept_folder(&project)?;
+        let cubins = folder.join("cubins");
+        fs::create_dir_all(&cubins)?;
         let keep = format!("[[ $* == *-cubin* ]] && cp unit.cubin {}/$$", cubins.display());
-        let report = project
-            .build("90", folder.path())
-            .env("NVCC", wrapped_nvcc(folder.path(), &keep)?)
-            .try_compile()?;
+        let report =
+            project.build("90", folder).env("NVCC", wrapped_nvcc(folder, &keep)?).try_compile()?;
         let typed = assert_all_typed(project.name, &report);
-        check_wrappers(&report, folder.path())?;
         let mut our_code = HashMap::<_, Vec<_>>::new();
         for cubin in fs::read_dir(&cubins)? {
             for (symbol, code) in text_sections(&fs::read(cubin?.path())?)? {
-                our_code.entry(symbol).or_default().push(code);
+                our_code.entry(without_path_hash(&symbol)).or_default().push(code);
             }
         }
 
@@ -147,17 +140,20 @@ pub fn machine_code() -> Outcome {
             for entry in log.split("Compiling entry function '").skip(1) {
                 entries += 1;
                 let symbol = entry.split('\'').next().unwrap_or_default();
-                let ours =
-                    file.kernels.iter().find(|kernel| kernel.symbol == symbol).ok_or(symbol)?;
+                let ours = file
+                    .kernels
+                    .iter()
+                    .find(|kernel| without_path_hash(&kernel.symbol) == without_path_hash(symbol))
+                    .ok_or(symbol)?;
                 let used = ours.resources;
                 let same_figures = entry.contains(&format!("Used {} registers", used.registers))
                     && entry.contains(&format!("{} bytes spill stores", used.spill_store_bytes))
                     && (used.shared_bytes == 0
                         || entry.contains(&format!("{} bytes smem", used.shared_bytes)));
                 other_registers += usize::from(!same_figures);
-                if !our_code[symbol].contains(&code[symbol]) {
+                if !our_code[&without_path_hash(symbol)].contains(&code[symbol]) {
                     other_code += 1;
-                    let sizes = (our_code[symbol][0].len(), code[symbol].len());
+                    let sizes = (our_code[&without_path_hash(symbol)][0].len(), code[symbol].len());
                     println!(
                         "  {} in {}: {sizes:?} bytes, same figures: {same_figures}",
                         ours.name, file.source
@@ -176,6 +172,34 @@ pub fn machine_code() -> Outcome {
     Ok(())
 }
 
+/// An empty folder that outlives this run, for [`kept_wrappers`].
+fn kept_folder(project: &Project) -> Outcome<PathBuf> {
+    let folder = bench_corpus::folder().join("builds").join(project.name);
+    let _ = fs::remove_dir_all(&folder);
+    Ok(fs::create_dir_all(&folder).map(|()| folder)?)
+}
+
+/// Compiles the wrappers of earlier builds, which may have run on a machine with no Rust.
+pub fn kept_wrappers() -> Outcome {
+    for folder in fs::read_dir(bench_corpus::folder().join("builds"))? {
+        let folder = folder?.path();
+        check_wrappers(&folder)?;
+        println!("{}: the wrappers compile", folder.file_name().unwrap_or_default().display());
+    }
+    Ok(())
+}
+
+/// nvcc puts a hash of the file's path into internal names, as `<length><prefix>...`.
+fn without_path_hash(symbol: &str) -> String {
+    let Some(start) =
+        ["_INTERNAL_", "_GLOBAL__N__"].iter().filter_map(|prefix| symbol.find(prefix)).min()
+    else {
+        return symbol.to_owned();
+    };
+    let length: usize = symbol[start - 2..start].parse().unwrap_or(1);
+    format!("{}{}", &symbol[..start - 2], without_path_hash(&symbol[start + length..]))
+}
+
 pub fn flash_attention() -> Outcome {
     let corpus = bench_corpus::folder();
     let include = format!("-I{}/cutlass/include", corpus.display());
@@ -192,11 +216,11 @@ pub fn flash_attention() -> Outcome {
         "kernels/flash_fwd_hdim64_fp16_sm80.cu",
         &flags,
     )?;
-    let folder = tempfile::tempdir()?;
-    let log = folder.path().join("steps");
+    let folder = &kept_folder(&project)?;
+    let log = folder.join("steps");
     let note = format!("echo \"$(($(date +%s%N) - start)) $*\" >> {}", log.display());
-    let mut build = project.build("80", folder.path());
-    build.env("NVCC", wrapped_nvcc(folder.path(), &note)?);
+    let mut build = project.build("80", folder);
+    build.env("NVCC", wrapped_nvcc(folder, &note)?);
     let wall = seconds(|| Ok(build.try_compile()?))?;
     let steps = fs::read_to_string(log)?;
     let sum = |mark: &str| {
@@ -208,7 +232,14 @@ pub fn flash_attention() -> Outcome {
             / 1e9
     };
     let report = build.try_compile()?;
-    check_wrappers(&report, folder.path())?;
+    let whole = seconds(|| project.nvcc(&["-cubin", "-arch=sm_80"]))?;
+    bench_corpus::compare(
+        &format!("in {} units", report.files[0].targets[0].units),
+        "s",
+        wall,
+        "nvcc -cubin",
+        whole,
+    );
     let (typed, types, all) = (assert_all_typed(project.name, &report), sum(" -G "), sum(""));
     println!(
         "{typed} wrappers in {wall:.1} s; the type pass took {types:.1} s of the compilers' {all:.1} s ({:.1}%)",

@@ -19,6 +19,7 @@ fn main() -> bench_corpus::Outcome {
         ["crates"] => edits::own_crates(rounds),
         ["wrappers"] => corpus::wrappers(),
         ["machine-code"] => corpus::machine_code(),
+        ["kept-wrappers"] => corpus::kept_wrappers(),
         ["flash-attention"] => corpus::flash_attention(),
         _ => Err("bench/README.md lists the commands".into()),
     }

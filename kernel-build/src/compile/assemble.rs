@@ -4,7 +4,7 @@ use kernel_manifest::Location;
 
 use super::{Assembled, Job, Purpose};
 use crate::{
-    error::{Error, Result},
+    error::Result,
     read::{diagnostics, ptx::Ptx, ptxas::Log},
     run::{Key, Scratch, Stored, append, run},
     toolkit::{Nvcc, Version},
@@ -74,7 +74,7 @@ impl Job<'_> {
         command.args(arguments).arg(format!("-arch={}", self.target.arch));
         command.args(["-cubin", "-Xptxas=-v", PTX_FILE, "-o", CUBIN_FILE]);
         let log = self.run_step(nvcc, &mut command, "ptxas", scratch);
-        log.map_err(|log| Error::new(locate_ptx_lines(log.message(), ptx)))
+        log.map_err(|failure| failure.reworded(|log| locate_ptx_lines(log, ptx)))
     }
 
     /// Compresses what the target asks for. `scratch` holds the cubin, and the PTX if it is wanted.

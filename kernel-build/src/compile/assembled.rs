@@ -25,6 +25,8 @@ pub(crate) struct Assembled {
     pub kernels: Vec<BuiltKernel>,
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
+    /// Those of them whose address may be stored or compared.
+    pub exposed_variables: Vec<String>,
     pub uses_function_addresses: bool,
     pub needs_missing_body: bool,
     pub warnings: Vec<String>,
@@ -70,6 +72,7 @@ impl Assembled {
         Ok(Self {
             kernels: ptx.entries.iter().map(kernel).collect::<Result<_>>()?,
             variables: ptx.variables.iter().map(|variable| variable.symbol.to_owned()).collect(),
+            exposed_variables: ptx.exposed_variables().into_iter().map(str::to_owned).collect(),
             uses_function_addresses: ptx.uses_function_addresses(),
             needs_missing_body: ptx
                 .entries

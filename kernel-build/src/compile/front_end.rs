@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Assembled, Job};
 use crate::{
-    error::{Error, Result, fail},
+    error::{Result, fail},
     limits,
     preprocessed::{Edit, Lines, Outline, Rendered, Role, Text},
     read::{diagnostics, ptx::Ptx},
@@ -168,7 +168,7 @@ impl<'a> FrontEnd<'a> {
         let mut stored = self.job.session.cache.step(&key, || {
             let (bytes, log) = self
                 .run(rendered, arguments, output)
-                .map_err(|log| Error::new(relocate(log.message())))?;
+                .map_err(|failure| failure.reworded(relocate))?;
             finish(bytes).map(|Stored { data, bytes }| Stored { data: (data, log), bytes })
         })?;
         stored.data.1 = relocate(&stored.data.1);

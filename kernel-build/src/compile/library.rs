@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use super::{Assembled, Compiled, Job, Purpose, Session, front_end::FrontEnd, hints};
 use crate::{
-    error::{Error, Result, fail},
+    error::{Error, Result, fail, unless_rejected},
     plan::{ModulePlan, Preprocessor, TargetPlan},
     preprocessed::Text,
     read::{diagnostics, ptx::Ptx, ptxas::Log},
@@ -29,11 +29,13 @@ pub(crate) fn compile_library_file(
 fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     let Job { session, module, .. } = jobs[0];
     let (nvcc, arguments) = (session.nvcc(module)?, session.arguments(module)?.nvcc);
+    // They define macros, so the text that makes the key must see them too.
+    let arguments =
+        [host_arguments(session, &nvcc).map(str::to_owned).to_vec(), arguments].concat();
     let main = jobs[0].main_file(&module.files[0])?;
     let targets: Vec<_> = jobs.iter().map(|job| job.target).collect();
     let mut key = Key::new("object").with(&nvcc.about.identity).with_value((
         &arguments,
-        host_arguments(session, &nvcc),
         targets,
         &module.name,
         module.keep_ptx,
@@ -48,7 +50,8 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
             || {
                 let front =
                     FrontEnd::new(*job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes)?;
-                let interface = front.interface(true, Priority::Blocking(0)).unwrap_or_default();
+                let interface = unless_rejected(front.interface(true, Priority::Blocking(0)))?
+                    .unwrap_or_default();
                 Ok(Stored::data(Compiled {
                     interface,
                     inputs: front.text.inputs(),
@@ -95,7 +98,7 @@ fn compile_object(
     let Job { session, module, .. } = jobs[0];
     let scratch = session.scratch.folder()?;
     let mut command = jobs[0].nvcc_on_main(nvcc, &scratch, main, None)?;
-    command.args(host_arguments(session, nvcc)).args(arguments);
+    command.args(arguments);
     for TargetPlan { arch, cubin, ptx } in jobs.iter().map(|job| job.target) {
         let virtual_arch = format!("compute_{}", arch.number());
         let codes = [cubin.then(|| arch.to_string()), ptx.then(|| virtual_arch.clone())];

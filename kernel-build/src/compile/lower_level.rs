@@ -7,7 +7,7 @@ use kernel_manifest::Location;
 use super::{Assembled, Compiled, Job, front_end::FrontEnd};
 use crate::{
     error::{Error, Result, fail},
-    plan::{Preprocessor, Route},
+    plan::Route,
     read::{demangle::demangle, diagnostics, ptx::Ptx},
     run::{Key, Priority, Stored},
     toolkit::Nvcc,
@@ -19,9 +19,7 @@ const DECLARATION_HEADERS: [&str; 4] = ["stdint.h", "cuda_fp16.h", "cuda_bf16.h"
 pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
     let (session, module) = (job.session, job.module);
     let (nvcc, arguments) = (session.nvcc(module)?, session.arguments(module)?);
-    if module.signatures.is_empty()
-        && module.flags.preprocessor.iter().any(|flag| !matches!(flag, Preprocessor::Include(_)))
-    {
+    if module.signatures.is_empty() && module.flags.has_own_defines {
         fail!(
             "`define` is not supported by {}; set it only on the C++ sources",
             session.backend_name(module)?

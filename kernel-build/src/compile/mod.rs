@@ -76,8 +76,9 @@ impl Compiled {
             all.data.warnings.append(&mut unit.warnings);
             all.data.units.push(unit);
         }
+        // Not every route can tell whether there are `mutable` members, and staying loaded is safe.
         all.data.stateful =
-            crate::units::mutable_state(&all.data.units, &all.data.interface, false).is_some();
+            crate::units::mutable_state(&all.data.units, &all.data.interface, true).is_some();
         all
     }
 }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::{Assembled, Compiled, Job, front_end::FrontEnd};
 use crate::{
-    error::Result,
+    error::{Result, unless_rejected},
     preprocessed::Role,
     read::diagnostics::{headline, split_location},
     run::{Jobs, Priority, Stored},
     types::Interface,
-    units::{Splitter, mutable_state, reason_not_to_split},
+    units::{Splitter, reason_not_to_split},
 };
 
 pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
@@ -27,12 +27,6 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
         let front = FrontEnd::new(job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes)?;
         let mut compiled = compile_text(&front)?;
         compiled.data.inputs = front.text.inputs();
-        compiled.data.stateful |= mutable_state(
-            &compiled.data.units,
-            &compiled.data.interface,
-            has_mutable_members(&front),
-        )
-        .is_some();
         Ok(compiled)
     })?;
     compiled.data.warnings.splice(0..0, preprocessed.warnings);
@@ -68,7 +62,9 @@ fn compile_text(front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
     units.sort_by_key(|(index, _)| *index);
     let units: Result<Vec<_>> = units.into_iter().map(|(_, unit)| unit).collect();
     // The whole file gives the true error, or shows that there is none.
-    let (Ok(mut units), Ok(types)) = (units, &interface) else {
+    let (Some(mut units), Some(types)) =
+        (unless_rejected(units)?, unless_rejected(interface.clone())?)
+    else {
         return compile_whole(
             front,
             Some(interface),
@@ -76,11 +72,11 @@ fn compile_text(front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
         );
     };
     let described: Vec<_> = units.iter().map(|unit| unit.data.clone()).collect();
-    if let Some(reason) = reason_not_to_split(&described, types, has_mutable_members(front)) {
+    if let Some(reason) = reason_not_to_split(&described, &types, has_mutable_members(front)) {
         return compile_whole(front, Some(interface), reason);
     }
     drop_warnings_made_by_splitting(front, &mut units);
-    Ok(Compiled::from_units(units, types.clone(), None))
+    Ok(Compiled::from_units(units, types, None))
 }
 
 /// What can be seen without compiling.
@@ -129,7 +125,7 @@ pub(super) fn complete_interface<'a>(
     hollow: Result<Interface>,
     mut symbols: impl Iterator<Item = &'a str>,
 ) -> Result<Interface> {
-    if let Ok(interface) = hollow {
+    if let Some(interface) = unless_rejected(hollow)? {
         let known: std::collections::HashSet<_> =
             interface.kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
         if symbols.all(|symbol| known.contains(symbol)) {

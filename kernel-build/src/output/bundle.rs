@@ -42,9 +42,9 @@ struct Packed {
     options: Vec<String>,
     /// The package's own files, with their hashes.
     sources: BTreeMap<String, String>,
-    /// The last two parts of the paths of system and toolkit headers, which could be shadowed.
-    foreign_headers: BTreeSet<String>,
-    /// The files that already had such a name, or that of a source.
+    /// What a new file would have to be called in order to matter.
+    header_names: BTreeSet<String>,
+    /// The files that already had such a name.
     namesakes: BTreeSet<String>,
 }
 
@@ -73,12 +73,10 @@ pub(crate) fn write(
         {
             *unit = kernel_manifest::Unit::default();
         }
-        let own = module.inputs.iter().filter(|(_, is_foreign)| !is_foreign);
+        let own = module.own_inputs(plan);
         let sources = own
-            .map(|(path, _)| Ok((portable_name(path, session), hash_of(path)?)))
+            .map(|path| Ok((portable_name(path, session), hash_of(path)?)))
             .collect::<Result<_>>()?;
-        let foreign = module.inputs.iter().filter(|(_, is_foreign)| *is_foreign);
-        let foreign_headers = foreign.flat_map(|(path, _)| spellings(path)).collect();
         let mut store = |part: &[u8]| append(&mut bytes, if has_images { part } else { &[] });
         let mut packed = Packed {
             manifest,
@@ -87,7 +85,7 @@ pub(crate) fn write(
             warnings: module.warnings.clone(),
             options: plan.recipe(|path| portable_name(path, session)),
             sources,
-            foreign_headers,
+            header_names: module.header_names(plan),
             namesakes: BTreeSet::new(),
         };
         packed.namesakes = packed.find_namesakes(plan, session);
@@ -217,26 +215,16 @@ impl Packed {
     /// The files in searched folders that could be taken for one of the headers.
     fn find_namesakes(&self, plan: &ModulePlan, session: &Session) -> BTreeSet<String> {
         let sources: Vec<_> = self.sources.keys().map(|name| path_of(name, session)).collect();
-        let names: BTreeSet<_> = sources
-            .iter()
-            .flat_map(|path| spellings(path))
-            .chain(self.foreign_headers.iter().cloned())
-            .collect();
         let folders: BTreeSet<_> = sources
             .iter()
             .filter_map(|path| path.parent())
             .chain(plan.flags.include_folders())
             .collect();
-        let paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        let paths = folders
+            .iter()
+            .flat_map(|folder| self.header_names.iter().map(|name| folder.join(name)));
         paths.filter(|path| path.is_file()).map(|path| portable_name(&path, session)).collect()
     }
-}
-
-/// How `#include` is likely to have named a header: `types.h` or `sys/types.h`.
-fn spellings(path: &Path) -> impl Iterator<Item = String> + use<> {
-    let mut parts = path.iter().rev().map(|part| part.to_string_lossy().into_owned());
-    let file = parts.next().unwrap_or_default();
-    parts.next().map(|folder| format!("{folder}/{file}")).into_iter().chain([file])
 }
 
 fn portable_name(path: &Path, session: &Session) -> String {

@@ -54,7 +54,8 @@ pub(crate) fn watched_paths(
         match folder.canonicalize() {
             // Cargo watches a folder with all below it, and its own output always changes.
             Ok(real) if holds_output(&real) => {
-                let names = inputs().flat_map(|(path, _)| path.iter().rev().take(3));
+                let names =
+                    modules.iter().zip(plans).flat_map(|(module, plan)| module.header_names(plan));
                 candidates.extend(
                     names.map(|name| folder.join(name)).filter(|path| {
                         !real_out_dir.starts_with(path) && !out_dir.starts_with(path)

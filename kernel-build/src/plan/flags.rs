@@ -43,6 +43,8 @@ pub(crate) struct Flags {
     pub preprocessor: Vec<Preprocessor>,
     /// The rest, for the compiler as they are.
     pub compiler: Vec<String>,
+    /// Whether build.rs, and not only the environment, gives any.
+    pub has_own_defines: bool,
     pub host_compiler: Option<String>,
     pub debug: bool,
     pub line_info: bool,
@@ -85,6 +87,8 @@ impl Flags {
         }
         flags.add_all(&options.flags, "`flag` in build.rs", root)?;
         flags.add_all(&words("NVCC_APPEND_FLAGS"), "NVCC_APPEND_FLAGS", root)?;
+        flags.has_own_defines =
+            !options.defines.is_empty() || options.flags.iter().any(|flag| flag.starts_with("-D"));
         flags.note_register_cap(&words("PTXAS_FLAGS"), "PTXAS_FLAGS");
         for entry in &flags.preprocessor {
             if let Preprocessor::Define(text) = entry
@@ -98,7 +102,8 @@ impl Flags {
 
     fn add_all(&mut self, words: &[String], origin: &str, root: &Path) -> Result<()> {
         self.note_register_cap(words, origin);
-        let mut words = words.iter().map(|word| word.trim()).filter(|word| !word.is_empty());
+        let mut words =
+            words.iter().flat_map(|word| separate(word.trim())).filter(|word| !word.is_empty());
         while let Some(word) = words.next() {
             let (name, attached) = split(word);
             let mut value = || match attached.or_else(|| words.next()) {
@@ -131,11 +136,7 @@ impl Flags {
                 "-ccbin" | "--compiler-bindir" => self.host_compiler = Some(value()?),
                 "-rdc" | "--relocatable-device-code" => self.relocatable = value()? == "true",
                 "-dc" | "--device-c" => self.relocatable = true,
-                // Their values are another tool's flags, and must not be read as nvcc's.
-                _ if name.starts_with("-X")
-                    || name.ends_with("-options")
-                    || name.ends_with("-Werror") =>
-                {
+                _ if takes_a_value(name) => {
                     let value = value()?;
                     check_passable(&value, origin)?;
                     self.compiler.push(format!("{name}={value}"));
@@ -144,7 +145,7 @@ impl Flags {
                     check_passable(word, origin)?;
                     self.debug |= matches!(name, "-G" | "--device-debug");
                     self.line_info |= matches!(name, "-lineinfo" | "--generate-line-info");
-                    self.compiler.extend(word.split_whitespace().map(str::to_owned));
+                    self.compiler.push(word.to_owned());
                 }
             }
         }
@@ -181,6 +182,36 @@ fn split(word: &str) -> (&str, Option<&str>) {
         .map_or((word, None), |(name, value)| (name, Some(value.trim_start())))
 }
 
+/// The flags whose value must stay with them: it is another tool's flag, which must not be read
+/// as nvcc's, or link-time optimisation needs it too.
+fn takes_a_value(name: &str) -> bool {
+    let for_the_linker = ["ftz", "prec-div", "prec-sqrt", "fmad", "Werror"];
+    name.starts_with("-X")
+        || name.ends_with("-options")
+        || for_the_linker.contains(&name.trim_start_matches('-'))
+}
+
+/// Several flags in one string are taken apart, unless the first takes text that can have spaces.
+fn separate(word: &str) -> Vec<&str> {
+    let takes_text = [
+        "-D",
+        "-I",
+        "-X",
+        "-isystem",
+        "-include",
+        "-ccbin",
+        "--define",
+        "--include",
+        "--system",
+        "--pre-",
+        "--compiler",
+    ];
+    match word.starts_with('-') && !takes_text.iter().any(|start| word.starts_with(start)) {
+        true => word.split_whitespace().collect(),
+        false => vec![word],
+    }
+}
+
 fn check_passable(flag: &str, origin: &str) -> Result<()> {
     if let Some(character) = flag.chars().find(|c| SHELL_CHARACTERS.contains(c)) {
         fail!(
@@ -212,11 +243,12 @@ mod tests {
 
     #[test]
     fn preprocessor_flags_are_taken_out_whole() {
-        let flags = flags(&["-DA=$(x),b", "-I", "in,c", "-Xcompiler", "-DB", "-O3"]).unwrap();
+        let flags =
+            flags(&["-DA=$(x),b", "-I", "in,c", "-Xcompiler", "-DB", "-O3 --ftz true"]).unwrap();
         let expected =
             [Preprocessor::Define("A=$(x),b".into()), Preprocessor::Include("/root/in,c".into())];
         assert_eq!(flags.preprocessor, expected);
-        assert_eq!(flags.compiler, ["-Xcompiler=-DB", "-O3"]);
+        assert_eq!(flags.compiler, ["-Xcompiler=-DB", "-O3", "--ftz=true"]);
     }
 
     #[test]
@@ -236,7 +268,7 @@ mod tests {
     #[test]
     fn flags_that_cannot_work_are_refused() {
         for (word, part) in [
-            ("-arch=sm_90", "use `archs`"),
+            ("-O3 -arch=sm_90", "use `archs`"),
             ("-Xcompiler=`x`", "shell"),
             ("-Xptxas=--options-file=x", "file of options"),
             ("-I", "needs a value"),

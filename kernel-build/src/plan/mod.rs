@@ -193,6 +193,12 @@ fn check(module: &ModulePlan, source: &Source) -> Result<()> {
     if !module.signatures.is_empty() && is_cpp {
         fail!("{name}: `signature` is for PTX and NVVM IR; the compiler knows this file's types");
     }
+    if module.flags.relocatable && !is_linked && !matches!(module.route, Route::Library(_)) {
+        fail!("{name}: `-rdc` needs CUDA C++ and nvcc; set it only on such sources");
+    }
+    if module.flags.host_compiler.is_some() && module.route == Route::Nvrtc {
+        fail!("{name}: NVRTC uses no host compiler; remove `-ccbin`");
+    }
     if source.link_time_optimization && !is_linked {
         fail!("{name}: `link_time_optimization` needs `Source::linked`");
     }

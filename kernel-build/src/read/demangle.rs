@@ -7,7 +7,14 @@ const RECURSION_LIMIT: u32 = 400;
 
 /// The qualified name with template arguments and no parameters; the symbol if it is not mangled.
 pub(crate) fn demangle(symbol: &str) -> String {
+    let symbol = without_file_prefix(symbol).unwrap_or(symbol);
     try_demangle(symbol).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// In relocatable code, an internal name follows `__nv_static_<length>_<file's id>_`.
+fn without_file_prefix(symbol: &str) -> Option<&str> {
+    let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+    rest.get(length.parse().ok()?..)?.strip_prefix('_')
 }
 
 pub(crate) fn try_demangle(symbol: &str) -> Option<String> {
@@ -46,6 +53,7 @@ mod tests {
     fn names_read_as_in_the_source() {
         for (symbol, name) in [
             ("f", "f"),
+            ("__nv_static_22__024ccdf1_8_part0_cu_k_c", "c"),
             ("_Z3mixPKfi$1", "mix"),
             ("_ZN4blas5scaleIfLi4ELb1EEEvPT_", "blas::scale<float, 4, true>"),
             ("_ZN31_GLOBAL__N__910f7923_4_k_cu_ext1cEPi", "c"),

@@ -4,6 +4,7 @@ pub(crate) mod c_string;
 pub(crate) mod demangle;
 pub(crate) mod diagnostics;
 pub(crate) mod dwarf;
+pub(crate) mod includes;
 pub(crate) mod ptx;
 pub(crate) mod ptxas;
 pub(crate) mod spill_lines;

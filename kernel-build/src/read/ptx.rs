@@ -66,7 +66,14 @@ impl<'a> Ptx<'a> {
                 at = start + line.len();
                 continue;
             }
-            let stop = find_outside_comments(text.as_bytes(), start, false);
+            let mut stop = find_outside_comments(text.as_bytes(), start, false);
+            // A kernel's own pragmas stand before its body, each with a semicolon.
+            while text[stop..].starts_with(';')
+                && text[start..stop].ends_with('"')
+                && first != ".pragma"
+            {
+                stop = find_outside_comments(text.as_bytes(), stop + 1, false);
+            }
             let (header, mut end) = (&text[start..stop], stop);
             if text.as_bytes().get(stop) == Some(&b'{') {
                 end = find_outside_comments(text.as_bytes(), stop + 1, true);
@@ -143,6 +150,32 @@ impl<'a> Ptx<'a> {
             .iter()
             .any(|v| v.initialiser.contains(char::is_alphabetic) && names_function(v.initialiser))
             || all().any(|function| function.calls_indirectly() || moves_address(function.body))
+    }
+
+    /// The variables whose address may be stored or compared, and not only read through. That
+    /// takes a generic address, which is made by `cvta` or in an initialiser.
+    pub(crate) fn exposed_variables(&self) -> Vec<&'a str> {
+        if self.variables.is_empty() {
+            return Vec::new();
+        }
+        let code = self
+            .entries
+            .iter()
+            .chain(&self.functions)
+            .filter(|f| f.mentions("cvta.global") || f.mentions("cvta.const"));
+        let tables = self
+            .variables
+            .iter()
+            .map(|variable| variable.initialiser)
+            .filter(|text| text.contains("generic"));
+        let is_about_an_address = |line: &&str| line.contains("mov.") || line.contains("cvta.");
+        let lines = code.flat_map(|function| function.body.lines().filter(is_about_an_address));
+        let named: HashSet<_> = lines.chain(tables).flat_map(words).collect();
+        self.variables
+            .iter()
+            .map(|variable| variable.symbol)
+            .filter(|symbol| named.contains(symbol))
+            .collect()
     }
 
     /// The source line that the PTX's own line `line` was made from.
@@ -328,7 +361,7 @@ mod tests {
         .const .align 4 .b8 table[8] = {1, 2};
         .func (.param .b32 r) helper(.param .b32 x) { ret; }
         .visible .entry k(.param .u64 .ptr.global.align 16 out, /* .param .u8 no, */
-            .param .align 8 .b8 s[24]) .maxntid 32, 4 .minnctapersm 2
+            .param .align 8 .b8 s[24]) .maxntid 32, 4 .minnctapersm 2 .pragma "nounroll";
         { { .reg .b32 t; /* } */ }
           .loc 1 7 0
           mov.u64 %rd1, table; }"#;

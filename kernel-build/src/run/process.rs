@@ -17,7 +17,7 @@ pub(crate) struct Finished {
 impl Finished {
     /// The log: as the result on success, as the error on failure.
     pub(crate) fn into_log(self) -> Result<String> {
-        if self.succeeded { Ok(self.log) } else { Err(Error::new(self.log)) }
+        if self.succeeded { Ok(self.log) } else { Err(Error::rejection(self.log)) }
     }
 }
 
@@ -30,15 +30,22 @@ pub(crate) fn run(command: &mut Command) -> Result<Finished> {
     let mut log =
         String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).replace("\r\n", "\n");
     let succeeded = output.status.success();
+    // Lines that quote the user's code are indented, or follow a place in it.
+    let own_lines =
+        || log.lines().filter(|line| !line.starts_with(' ') && !line.contains("): error"));
+    let says =
+        |signs: &[&str]| own_lines().any(|line| signs.iter().any(|sign| line.contains(sign)));
     // nvcc and gcc outlive their killed children, and only say so.
-    let signs = [
-        "died due to signal 9",
-        "Killed signal terminated",
-        "out of memory",
-        "Memory allocation failure",
-    ];
-    let child_killed =
-        signs.iter().any(|sign| log.contains(sign)) || log.lines().any(|line| line == "Killed");
+    let child_killed = own_lines().any(|line| line == "Killed")
+        || says(&[
+            "due to signal 9",
+            "Killed signal",
+            "out of memory",
+            "Memory allocation failure",
+        ]);
+    if !succeeded && says(&["No space left on device"]) {
+        fail!("{log}free some space, or set TMPDIR to a folder that has some");
+    }
     if !succeeded && (child_killed || matches!(output.status.code(), None | Some(137))) {
         fail!(
             "{log}the compiler was killed ({}), most likely for lack of memory; run fewer at \

@@ -66,7 +66,10 @@ impl HostCompiler {
                 (
                     "the `cc` crate",
                     tool.path().to_owned(),
-                    tool.get_envs().map(|(name, value)| (name.into(), value.into())).collect(),
+                    tool.to_command()
+                        .get_envs()
+                        .filter_map(|(name, value)| Some((name.into(), value?.into())))
+                        .collect(),
                 )
             }
         };

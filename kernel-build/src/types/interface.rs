@@ -110,7 +110,13 @@ impl Interface {
             if converter.needs_probe(entry.ty) {
                 roots.push(symbol);
             }
-            let (ty, is_const) = (converter.convert(entry.ty).ok(), converter.is_const(entry.ty));
+            let (ty, is_const) = (
+                converter
+                    .convert(entry.ty, &demangle(symbol))
+                    .ok()
+                    .filter(|_| !converter.is_guessed(entry.ty)),
+                converter.is_const(entry.ty),
+            );
             interface.variables.push(VariableInterface { symbol: symbol.to_owned(), ty, is_const });
         }
         (interface.types, interface.wanted_probes.members) = converter.finish();
@@ -178,7 +184,12 @@ fn parameter(
 ) -> Result<Parameter, String> {
     let name = if formal.name.starts_with(UNNAMED_PREFIX) { "" } else { &formal.name };
     let spelling = spell(dwarf, formal.ty, &|offset| converter.cpp_name(offset));
-    match converter.convert(formal.ty) {
+    let converted = match converter.is_guessed(formal.ty) {
+        true => Err("could not be measured; compile with nvcc, or give each overload its own name"
+            .to_owned()),
+        false => converter.convert(formal.ty, name),
+    };
+    match converted {
         Ok(ty) => Ok(Parameter { name: name.to_owned(), spelling, ty }),
         Err(reason) => {
             Err(format!("its parameter `{}` {reason}", format!("{spelling} {name}").trim_end()))

@@ -14,7 +14,7 @@ pub(crate) use interface::{
 pub(crate) use probe::Probes;
 pub(crate) use signature::{check_against_ptx, from_ptx};
 
-use crate::error::Result;
+use crate::error::{Result, unless_rejected};
 
 /// Each round finds the types one pointer deeper. Past these, pointees are opaque.
 const MOST_ROUNDS: usize = 8;
@@ -28,7 +28,7 @@ pub(crate) fn in_rounds(compile: impl Fn(&Probes) -> Result<Interface>) -> Resul
             break;
         }
         // Completing a pointee can be an error that the real code never meets.
-        let Ok(better) = compile(&probes) else { break };
+        let Some(better) = unless_rejected(compile(&probes))? else { break };
         interface = better;
     }
     Ok(interface)

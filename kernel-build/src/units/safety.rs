@@ -24,6 +24,18 @@ pub(crate) fn reason_not_to_split(
     if let Some(state) = mutable_state(units, interface, has_mutable_members) {
         return Some(state);
     }
+    // Each unit has its own copy of a constant, at another address.
+    let mut exposed = HashSet::new();
+    let is_the_users =
+        |symbol: &&String| interface.variables.iter().any(|variable| variable.symbol == **symbol);
+    if let Some(symbol) = units
+        .iter()
+        .flat_map(|unit| &unit.exposed_variables)
+        .filter(is_the_users)
+        .find(|symbol| !exposed.insert(*symbol))
+    {
+        return Some(format!("several kernels use the address of `{}`", demangle(symbol)));
+    }
     let mut copies = HashMap::<_, usize>::new();
     for kernel in units.iter().flat_map(|unit| &unit.kernels) {
         *copies.entry(kernel.symbol.as_str()).or_default() += 1;

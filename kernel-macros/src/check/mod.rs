@@ -3,10 +3,10 @@
 mod family;
 mod record;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(crate) use family::{FamilyPlan, FamilyType};
-use kernel_manifest::{Manifest, Scalar, Shape, nearest_names};
+use kernel_manifest::{Definition, Manifest, Scalar, Shape, Type, nearest_names};
 use proc_macro2::Ident;
 pub(crate) use record::{Member, RecordPlan, Repr};
 
@@ -17,8 +17,10 @@ use crate::{
 };
 
 /// Names that generated code needs in the module, or that a parameter could not shadow.
-const RESERVED: &[&str] =
-    &["Module", "KERNELS", "load", "Some", "None", "Ok", "Err", "Into", "Result", "str"];
+const RESERVED: &[&str] = &[
+    "Module", "KERNELS", "load", "Some", "None", "Ok", "Err", "Into", "Result", "str", "__A",
+    "__p", "__rt",
+];
 
 pub(crate) struct Plan<'a> {
     pub input: &'a Input,
@@ -39,6 +41,27 @@ pub(crate) struct Plan<'a> {
 pub(crate) struct TypePlan<'a> {
     pub name: String,
     pub mapping: Option<&'a Mapping>,
+}
+
+impl Plan<'_> {
+    pub(crate) fn is_mapped(&self, cpp_name: &str) -> bool {
+        self.types.get(cpp_name).is_some_and(|named| named.mapping.is_some())
+    }
+
+    /// Whether a value of `ty` is, or has somewhere inside it, a type whose name passes `test`.
+    pub(crate) fn holds(&self, ty: &Type, test: impl Fn(&str) -> bool) -> bool {
+        let (mut pending, mut seen) = (Vec::from_iter(ty.held_name()), HashSet::new());
+        while let Some(name) = pending.pop() {
+            if test(name) {
+                return true;
+            }
+            let fields =
+                self.manifest.types.get(name).filter(|_| seen.insert(name)).map(Definition::fields);
+            pending
+                .extend(fields.unwrap_or_default().iter().filter_map(|field| field.ty.held_name()));
+        }
+        false
+    }
 }
 
 pub(crate) fn plan<'a>(input: &'a Input, compiled: &'a Compiled) -> syn::Result<Plan<'a>> {
@@ -95,7 +118,10 @@ fn name_types<'a>(manifest: &'a Manifest, items: &mut Scope) -> BTreeMap<&'a str
     }
     let plan = |cpp_name: &'a String| {
         let unique = Some(short(cpp_name)).filter(|name| uses[name] == 1);
-        let name = items.claim(&unique.unwrap_or_else(|| names::flatten(cpp_name)));
+        // An enum becomes a tuple struct, which the generated code's own bindings cannot shadow.
+        let is_binding = |name: &str| ["context", "f", "value"].contains(&name);
+        let name =
+            items.claim_unless(&unique.unwrap_or_else(|| names::flatten(cpp_name)), is_binding);
         (cpp_name.as_str(), TypePlan { name, mapping: None })
     };
     manifest.types.keys().map(plan).collect()

@@ -77,7 +77,9 @@ pub(super) fn family(plan: &Plan<'_>, family: &FamilyPlan<'_>) -> TokenStream {
         family.method
     );
     let pattern = family.pattern.replace('{', "{{").replace('}', "}}");
-    let gap = format!("`{pattern}` has no kernel for `{{Self}}`");
+    let later: String =
+        family.placeholders[1..].iter().map(|name| format!(" and `{{{name}}}`")).collect();
+    let gap = format!("`{pattern}` has no kernel for `{{Self}}`{later}");
     let members: Vec<_> = family.members.iter().map(|m| plan.wrappers[m.kernel].as_str()).collect();
     let note = format!("the family has {}", members.join(", "));
     quote! {

@@ -16,7 +16,9 @@ use crate::{
 pub(super) fn outer_aliases(plan: &Plan<'_>) -> TokenStream {
     let aliases = plan.types.values().filter_map(|named| {
         let (ty, alias) = (&named.mapping?.rust_type, outer_alias(plan, &ident(&named.name)));
-        Some(quote!(#[doc(hidden)] #[allow(non_camel_case_types)] type #alias = #ty;))
+        let gates =
+            plan.input.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        Some(quote!(#(#gates)* #[doc(hidden)] #[allow(non_camel_case_types)] type #alias = #ty;))
     });
     aliases.collect()
 }

@@ -182,18 +182,9 @@ fn number_argument(path: TokenStream, value: u64) -> TokenStream {
 }
 
 /// Whether `Debug` and `PartialEq` can be derived: not across a union or a type of the user's.
-fn is_comparable<'a>(plan: &Plan<'a>, definition: &'a Definition) -> bool {
-    let (mut pending, mut seen) = (vec![definition], std::collections::HashSet::new());
-    while let Some(definition) = pending.pop() {
-        if matches!(definition.shape, Shape::Union(_)) {
-            return false;
-        }
-        for name in definition.fields().iter().filter_map(|field| field.ty.held_name()) {
-            if plan.types.get(name).is_some_and(|named| named.mapping.is_some()) {
-                return false;
-            }
-            pending.extend(plan.manifest.types.get(name).filter(|_| seen.insert(name)));
-        }
-    }
-    true
+fn is_comparable(plan: &Plan<'_>, definition: &Definition) -> bool {
+    let is_union = |definition: &Definition| matches!(definition.shape, Shape::Union(_));
+    let hinders =
+        |name: &str| plan.is_mapped(name) || plan.manifest.types.get(name).is_some_and(is_union);
+    !is_union(definition) && !definition.fields().iter().any(|field| plan.holds(&field.ty, hinders))
 }

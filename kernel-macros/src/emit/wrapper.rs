@@ -138,7 +138,12 @@ pub(super) fn accessors(plan: &Plan<'_>) -> TokenStream {
     let variables = plan.manifest.variables.iter().zip(&plan.accessors);
     let accessors = variables.map(|(variable, method)| {
         let (name, symbol, method) = (&variable.name, &variable.symbol, ident(method));
-        let doc = format!("The device variable `{name}`.");
+        // Reading it is safe only if any bits are a value, which is not known of the user's types.
+        let safety = plan.holds(&variable.ty, |name| plan.is_mapped(name)).then(|| quote!(unsafe));
+        let duty =
+            "\n\n# Safety\n\nWhatever is read from it must be a valid value of your mapped type.";
+        let doc =
+            format!("The device variable `{name}`.{}", if safety.is_some() { duty } else { "" });
         let ty = in_memory(plan, &variable.ty);
         let (handle, constructor) = match variable.writable {
             true => (quote!(Variable), quote!(variable)),
@@ -150,7 +155,7 @@ pub(super) fn accessors(plan: &Plan<'_>) -> TokenStream {
         });
         quote! {
             #[doc = #doc]
-            pub fn #method(&self) -> __rt::#handle<#ty> {
+            pub #safety fn #method(&self) -> __rt::#handle<#ty> {
                 static INFO: __p::VariableInfo =
                     __p::VariableInfo { name: #name, symbol: #symbol, units: &[#(#units),*] };
                 unsafe { __p::#constructor(&self.0, &INFO) }

@@ -44,6 +44,13 @@ impl<T> Pointer for WriteShared<'_, T> {
         }
     }
 
+    fn has_tracked_memory(&self) -> bool {
+        match &self.0 {
+            Shared::Slice(slice) => !slice.is_empty(),
+            Shared::View(view) => !view.is_empty(),
+        }
+    }
+
     fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
         match &self.0 {
             Shared::Slice(slice) => slice.device_ptr(stream),
@@ -87,6 +94,10 @@ impl<B: Pointer> Pointer for Reinterpret<B> {
         self.0.owner()
     }
 
+    fn has_tracked_memory(&self) -> bool {
+        self.0.has_tracked_memory()
+    }
+
     fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
         self.0.read(stream)
     }
@@ -105,6 +116,10 @@ macro_rules! readable {
         impl<T> Pointer for $buffer {
             fn owner(&$this) -> Option<&CudaContext> {
                 Some(DeviceSlice::stream($target).context())
+            }
+
+            fn has_tracked_memory(&$this) -> bool {
+                !DeviceSlice::is_empty($target)
             }
 
             fn read<'a>(&'a $this, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {

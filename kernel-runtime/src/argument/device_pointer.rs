@@ -5,6 +5,7 @@ use std::{fmt, marker::PhantomData};
 use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DeviceRepr, SyncOnDrop, ValidAsZeroBits};
 
 use super::{Input, Output, Pointer, VoidInput, VoidOutput, untracked};
+use crate::graph::{inert_stream, is_capturing};
 
 /// A null pointer, for any pointer parameter.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +31,11 @@ impl<T> DevicePointer<T> {
 
     /// The start of a slice or view. `stream` waits for the writes to it that are under way.
     pub fn of(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> Self {
-        Self::new(buffer.device_ptr(stream).0)
+        // A wait would end a capture.
+        let inert = (is_capturing(stream) == Ok(true))
+            .then(|| inert_stream(stream.context()).ok())
+            .flatten();
+        Self::new(buffer.device_ptr(inert.as_deref().unwrap_or(stream)).0)
     }
 
     /// The `CUdeviceptr`.
@@ -83,6 +88,10 @@ macro_rules! bare_address {
         impl$(<$generic>)? Pointer for $pointer {
             fn owner(&self) -> Option<&CudaContext> {
                 None
+            }
+
+            fn has_tracked_memory(&self) -> bool {
+                false
             }
 
             fn read<'a>(&'a $this, _: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {

@@ -55,6 +55,9 @@ pub trait Pointer {
     /// The context that owns the memory, if this is a buffer that cudarc tracks.
     fn owner(&self) -> Option<&CudaContext>;
 
+    /// Whether this is such a buffer, and not an empty one.
+    fn has_tracked_memory(&self) -> bool;
+
     /// Makes `stream` wait for earlier writes. The guard records the read when it is dropped.
     fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 
@@ -95,6 +98,10 @@ impl<T> Value for T {}
 impl<P: Pointer> Pointer for Option<P> {
     fn owner(&self) -> Option<&CudaContext> {
         self.as_ref()?.owner()
+    }
+
+    fn has_tracked_memory(&self) -> bool {
+        self.as_ref().is_some_and(P::has_tracked_memory)
     }
 
     fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {

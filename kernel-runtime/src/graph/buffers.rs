@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, context::buffer_fault};
 
 /// The buffers that a [`Graph`](crate::Graph) owns.
 ///
@@ -26,7 +26,7 @@ use crate::{Error, ErrorKind};
 /// }
 /// ```
 pub trait Buffers {
-    /// Shows each buffer to `visitor`, in the same order every time.
+    /// Shows each buffer to `visitor`.
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>);
 }
 
@@ -43,7 +43,7 @@ pub struct BufferVisitor<'a> {
     context: &'a CudaContext,
     addresses: Vec<Region>,
     guards: Vec<SyncOnDrop<'a>>,
-    foreign: bool,
+    fault: Option<String>,
 }
 
 impl<'a> BufferVisitor<'a> {
@@ -58,20 +58,24 @@ impl<'a> BufferVisitor<'a> {
         addresses.clear();
         let taken = std::mem::take(addresses);
         let mut visitor =
-            Self { stream, context, addresses: taken, guards: Vec::new(), foreign: false };
+            Self { stream, context, addresses: taken, guards: Vec::new(), fault: None };
         buffers.visit(&mut visitor);
         *addresses = visitor.addresses;
-        if visitor.foreign {
-            let message = "a buffer of this graph belongs to another context; copy it over";
-            return Err(Error::new(ErrorKind::WrongContext, message.to_owned()));
+        // Buffers may have changed places, as they do when two take turns.
+        addresses.sort_unstable_by_key(|region| (region.bytes.start, region.bytes.end));
+        if let Some(fault) = visitor.fault {
+            return Err(Error::new(
+                ErrorKind::WrongContext,
+                format!("a buffer of this graph {fault}"),
+            ));
         }
         work(addresses)
     }
 
     /// Whether the buffer is in the graph's context.
     fn admits<T>(&mut self, slice: &CudaSlice<T>) -> bool {
-        self.foreign |= slice.context().cu_ctx() != self.context.cu_ctx();
-        !self.foreign
+        self.fault = self.fault.take().or_else(|| buffer_fault(slice.context(), self.context));
+        self.fault.is_none()
     }
 
     fn add(&mut self, bytes: usize, is_writable: bool, (address, guard): (u64, SyncOnDrop<'a>)) {

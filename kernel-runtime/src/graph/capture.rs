@@ -2,13 +2,16 @@
 
 use std::{
     ptr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
 use super::buffers::Region;
-use crate::{Error, ErrorKind, Kernel, Module};
+use crate::{Error, ErrorKind, Kernel, Module, lock};
 
 /// The graphs being recorded now. Launches look here only on a capturing stream.
 static RECORDINGS: Mutex<Vec<Arc<Ledger>>> = Mutex::new(Vec::new());
@@ -19,10 +22,7 @@ struct Ledger {
     /// Sorted by start.
     buffers: Vec<Region>,
     modules: Mutex<Vec<Module>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    launches: AtomicUsize,
 }
 
 #[inline]
@@ -41,14 +41,13 @@ pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
 /// cudarc has no other way to an address, and its wait for an event from outside would end a
 /// capture. Each of its calls first returns the context's pending error, which `device_ptr` then
 /// puts back. So a stand-in context with an error pending never reaches the driver.
-pub(super) fn inert_stream(context: &CudaContext) -> Result<Arc<CudaStream>, DriverError> {
-    // SAFETY: the device is valid, and cudarc neither uses nor destroys a null context.
+pub(crate) fn inert_stream(context: &CudaContext) -> Result<Arc<CudaStream>, DriverError> {
+    // SAFETY: the handles are valid, and cudarc neither uses nor destroys a null context.
     let stand_in = unsafe {
+        // Making the stand-in pops the thread's context, so it gets one to pop.
+        sys::cuCtxPushCurrent_v2(context.cu_ctx()).result()?;
         CudaContext::from_raw_context(context.ordinal(), context.cu_device(), ptr::null_mut())
-    };
-    // Making the stand-in unbound the real context.
-    context.bind_to_thread()?;
-    let stand_in = stand_in?;
+    }?;
     stand_in.record_err::<()>(Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_PERMITTED)));
     Ok(stand_in.default_stream())
 }
@@ -81,8 +80,7 @@ impl Capture {
         let Some(ledger) = &self.ledger else { return Ok(()) };
         let below =
             &ledger.buffers[..ledger.buffers.partition_point(|owned| owned.bytes.start <= address)];
-        // An empty view may lie at the very end.
-        let advice = match below.last().filter(|owned| address <= owned.bytes.end) {
+        let advice = match below.last().filter(|owned| address < owned.bytes.end) {
             Some(owned) if owned.is_writable || !is_written => return Ok(()),
             Some(_) => "is written, and the graph has it in an `Arc`; hand over the slice itself",
             None => {
@@ -96,9 +94,11 @@ impl Capture {
         Err(Error::new(ErrorKind::Graph, message))
     }
 
-    pub(crate) fn keep_loaded(&self, module: &Module) {
+    /// Counts a launch, and keeps its module loaded.
+    pub(crate) fn add_launch(&self, module: &Module) {
         // There is no telling how long the user's own graph lives.
         let Some(ledger) = &self.ledger else { return module.resident.pin() };
+        ledger.launches.fetch_add(1, Ordering::Relaxed);
         let mut modules = lock(&ledger.modules);
         if !modules.iter().any(|kept| Arc::ptr_eq(&kept.resident, &module.resident)) {
             modules.push(module.clone());
@@ -124,15 +124,19 @@ pub(super) struct Recording(Arc<Ledger>);
 impl Recording {
     pub(super) fn begin(
         context: &Arc<CudaContext>,
-        mut buffers: Vec<Region>,
+        buffers: Vec<Region>,
     ) -> Result<Self, DriverError> {
         context.bind_to_thread()?;
         // cudarc's `new_stream` would synchronise the context and switch event tracking on.
         let raw = result::stream::create(result::stream::StreamKind::NonBlocking)?;
         // SAFETY: the stream is new, in this context, and destroyed only when recording is over.
         let stream = unsafe { context.wrap_borrowed_stream(raw) };
-        buffers.sort_by_key(|buffer| buffer.bytes.start);
-        let recording = Self(Arc::new(Ledger { stream, buffers, modules: Mutex::default() }));
+        let recording = Self(Arc::new(Ledger {
+            stream,
+            buffers,
+            modules: Mutex::default(),
+            launches: 0.into(),
+        }));
         lock(&RECORDINGS).push(recording.0.clone());
         // Relaxed, so that other threads can go on allocating and this one can load modules.
         recording
@@ -143,6 +147,11 @@ impl Recording {
 
     pub(super) fn stream(&self) -> &Arc<CudaStream> {
         &self.0.stream
+    }
+
+    /// How many launches have been checked and recorded.
+    pub(super) fn launches(&self) -> usize {
+        self.0.launches.load(Ordering::Relaxed)
     }
 
     pub(super) fn end(&self) -> Result<(sys::CUgraph, Vec<Module>), DriverError> {

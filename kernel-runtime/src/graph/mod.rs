@@ -8,10 +8,10 @@ use std::{ptr, sync::Arc};
 use buffers::Region;
 pub use buffers::{BufferVisitor, Buffers};
 use capture::Recording;
-pub(crate) use capture::{Capture, is_capturing, outside_capture};
+pub(crate) use capture::{Capture, inert_stream, is_capturing, outside_capture};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
-use crate::{Error, ErrorKind, Module};
+use crate::{Error, ErrorKind, Module, context};
 
 /// A recorded sequence of launches, which replays far faster than launching each.
 ///
@@ -57,8 +57,8 @@ impl<B: Buffers> Graph<B> {
     /// Records the launches that `record` makes on the stream that it is given. None of them runs.
     ///
     /// Every slice or view that they take must lie in `buffers`. By-value arguments are fixed now.
-    /// The conditions of each `unsafe` launch must hold for every replay. cudarc's own copies and
-    /// launches cannot be recorded while it tracks events.
+    /// The conditions of each `unsafe` launch must hold for every replay. Nothing but
+    /// typed launches on that stream can be recorded.
     pub fn record(
         context: &Arc<CudaContext>,
         mut buffers: B,
@@ -66,20 +66,28 @@ impl<B: Buffers> Graph<B> {
     ) -> Result<Self, Error> {
         let failed = |cause| Error::driver("recording a graph", cause);
         let mut addresses = Vec::new();
-        let inert = capture::inert_stream(context).map_err(failed)?;
+        let inert = inert_stream(context).map_err(failed)?;
         BufferVisitor::run(&mut buffers, &inert, context, &mut addresses, |_| Ok(()))?;
         let recording = Recording::begin(context, addresses.clone()).map_err(failed)?;
         record(recording.stream(), &mut buffers)?;
         let (graph, modules) = recording.end().map_err(failed)?;
-        let mut handle = ptr::null_mut();
+        let (mut handle, mut nodes) = (ptr::null_mut(), 0);
         // SAFETY: `graph` is a finished capture that nothing else uses.
         unsafe {
-            let made = sys::cuGraphInstantiateWithFlags(&mut handle, graph, 0).result();
+            let counted = sys::cuGraphGetNodes(graph, ptr::null_mut(), &mut nodes).result();
+            let made = counted
+                .and_then(|()| sys::cuGraphInstantiateWithFlags(&mut handle, graph, 0).result());
             context.record_err(result::graph::destroy(graph));
             made.map_err(failed)?;
         }
+        let executable = Executable { handle, context: context.clone() };
+        if nodes > recording.launches() {
+            let message = "only typed launches on the given stream can be recorded, as the graph \
+                           could not keep other work's memory alive; do that between replays";
+            return Err(Error::new(ErrorKind::Graph, message.to_owned()));
+        }
         Ok(Self {
-            executable: Executable { handle, context: context.clone() },
+            executable,
             buffers,
             current_addresses: Vec::with_capacity(addresses.len()),
             addresses,
@@ -90,11 +98,15 @@ impl<B: Buffers> Graph<B> {
     /// Replays the launches on `stream`.
     pub fn launch(&mut self, stream: &CudaStream) -> Result<(), Error> {
         let Self { executable, buffers, addresses, current_addresses, .. } = self;
-        if stream.context().cu_ctx() != executable.context.cu_ctx() {
+        if !context::is_same(stream.context(), &executable.context) {
             let message = "the stream belongs to another context than the graph".to_owned();
             return Err(Error::new(ErrorKind::WrongContext, message));
         }
-        BufferVisitor::run(buffers, stream, &executable.context, current_addresses, |current| {
+        if is_capturing(stream)? {
+            let message = "a graph cannot be replayed on a stream that is being captured; record its launches there instead";
+            return Err(Error::new(ErrorKind::Graph, message.to_owned()));
+        }
+        BufferVisitor::run(buffers, stream, stream.context(), current_addresses, |current| {
             if current != *addresses {
                 let message = "a buffer of this graph was replaced after it was recorded; copy \
                                new data into the old buffer, or record again";

@@ -6,12 +6,13 @@ mod shape;
 use std::{ffi::c_void, mem::ManuallyDrop, ptr};
 
 pub(crate) use check::Geometry;
-use cudarc::driver::{CudaContext, CudaStream, DriverError, SyncOnDrop, result, sys};
+use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result, sys};
 pub use shape::{Dimensions, Elements, Launch};
 
 use crate::{
     Error, ErrorKind, Module,
     argument::Argument,
+    context::buffer_fault,
     graph::{Capture, is_capturing},
     load::LoadedKernel,
 };
@@ -34,8 +35,10 @@ pub unsafe fn launch<const N: usize>(
     mut arguments: [Argument<'_>; N],
 ) -> Result<(), Error> {
     for (position, argument) in arguments.iter().enumerate() {
-        if let Some(owner) = argument.owner().filter(|owner| !module.is_in(owner)) {
-            return Err(foreign_buffer(module, kernel, position, owner));
+        if let Some(fault) =
+            argument.owner().and_then(|owner| buffer_fault(owner, stream.context()))
+        {
+            return Err(unusable_buffer(module, kernel, position, &fault));
         }
     }
     let Some(prepared) = Prepared::new(module, kernel, stream, &shape.into())? else {
@@ -138,7 +141,8 @@ impl<'a> Prepared<'a> {
     fn join_capture(&self, module: &Module, arguments: &[Argument<'_>]) -> Result<Capture, Error> {
         let capture = Capture::of(self.stream).map_err(|cause| failed(self.kernel, cause))?;
         for (position, argument) in arguments.iter().enumerate() {
-            if let Some(buffer) = argument.pointer().filter(|pointer| pointer.owner().is_some()) {
+            if let Some(buffer) = argument.pointer().filter(|pointer| pointer.has_tracked_memory())
+            {
                 let is_written = matches!(argument, Argument::Write(_));
                 capture.check_buffer(
                     self.kernel.info,
@@ -148,7 +152,7 @@ impl<'a> Prepared<'a> {
                 )?;
             }
         }
-        capture.keep_loaded(module);
+        capture.add_launch(module);
         Ok(capture)
     }
 
@@ -197,15 +201,9 @@ fn failed(kernel: &LoadedKernel, cause: DriverError) -> Error {
 }
 
 #[cold]
-fn foreign_buffer(module: &Module, kernel: usize, position: usize, owner: &CudaContext) -> Error {
+fn unusable_buffer(module: &Module, kernel: usize, position: usize, fault: &str) -> Error {
     let info = &module.kernels()[kernel];
-    let message = format!(
-        "`{}`: the buffer for `{}` belongs to another context (on GPU {}) than the module (on GPU \
-         {}); copy it over, or pass a `DevicePointer` to peer memory",
-        info.name,
-        info.parameters[position].name,
-        owner.ordinal(),
-        module.context().ordinal(),
-    );
+    let message =
+        format!("`{}`: the buffer for `{}` {fault}", info.name, info.parameters[position].name);
     Error::new(ErrorKind::WrongContext, message)
 }

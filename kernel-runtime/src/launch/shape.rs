@@ -2,6 +2,8 @@
 
 use cudarc::driver::LaunchConfig;
 
+use crate::load::Limits;
+
 /// Launches at least one thread for each of `n` elements, along x.
 ///
 /// Blocks have 256 threads, or as many as the kernel's registers and bounds allow. Nothing is
@@ -51,6 +53,18 @@ impl Launch {
     #[inline]
     fn of(extent: Extent) -> Self {
         Self { extent, shared_bytes: 0, attributes: Attributes::default() }
+    }
+
+    /// The same blocks in the smallest grid, for asking how many fit.
+    pub(crate) fn without_grid(mut self, limits: &Limits) -> Self {
+        self.attributes.cooperative = false;
+        match &mut self.extent {
+            Extent::Elements(count) => *count = 1,
+            Extent::Exact { grid, .. } => {
+                *grid = self.attributes.cluster.or(limits.cluster).unwrap_or([1; 3])
+            }
+        }
+        self
     }
 
     /// Sets the dynamic shared memory per block. Sizes over 48 KiB are opted in to for you.

@@ -5,7 +5,7 @@ use std::{
     mem::{self, ManuallyDrop},
     ptr,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Mutex, MutexGuard, Weak,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -13,7 +13,7 @@ use std::{
 use cudarc::driver::{CudaContext, DriverError, sys};
 
 use super::Resident;
-use crate::{Error, driver::Device, embedded::Embedded, graph::outside_capture};
+use crate::{Error, driver::Device, embedded::Embedded, graph::outside_capture, lock};
 
 const LOG_TARGET: &str = "kernel_runtime::cache";
 
@@ -160,7 +160,7 @@ impl State {
         let mut id = 0;
         // SAFETY: the context is alive, and `id` is valid for the write.
         unsafe { sys::cuCtxGetId(context.cu_ctx(), &mut id) }.result()?;
-        let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut contexts = lock(&CONTEXTS);
         if let Some(state) = contexts.iter().find(|state| state.id == id) {
             return Ok(state.clone());
         }
@@ -188,7 +188,7 @@ impl State {
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.entries)
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     ffi::{CStr, c_void},
     ptr,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Instant,
@@ -20,6 +20,7 @@ use super::{LoadedKernel, cache::Host, choice::choose};
 use crate::{
     Error, ErrorKind, ImageKind, driver_version,
     embedded::{Embedded, Target},
+    lock,
 };
 
 const LOG_TARGET: &str = "kernel_runtime::load";
@@ -98,7 +99,7 @@ impl Resident {
     }
 
     pub(crate) fn image(&self, unit: usize) -> Result<Arc<CudaModule>, Error> {
-        let mut slot = self.images[unit].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.images[unit]);
         if let Some(image) = &*slot {
             return Ok(image.clone());
         }
@@ -124,14 +125,16 @@ impl Resident {
     }
 
     pub(super) fn loaded_images(&self) -> impl Iterator<Item = Arc<CudaModule>> {
-        self.images
-            .iter()
-            .filter_map(|slot| slot.lock().unwrap_or_else(PoisonError::into_inner).clone())
+        self.images.iter().filter_map(|slot| lock(slot).clone())
     }
 
     fn explain_refusal(&self, image: &[u8], cause: DriverError) -> Error {
         let Embedded { source, toolkit, .. } = *self.embedded;
         let (arch, kind) = (self.target.arch, self.kind);
+        // Only these codes are about the image; others are about memory or earlier work.
+        if !(200..400).contains(&(cause.0 as u32)) {
+            return Error::driver(format_args!("loading {source}"), cause);
+        }
         let driver = driver_version().unwrap_or_default();
         let mut message = format!(
             "the driver refused the {arch} {kind} of {source}: {cause}. It was built with CUDA \

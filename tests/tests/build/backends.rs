@@ -169,7 +169,7 @@ fn a_linked_module_reports_the_figures_after_linking() {
 
 #[test]
 fn a_library_is_reported_cached_and_rebuilt_for_host_only_edits() {
-    let source = "#ifndef __CUDA_ARCH__\n#include \"host.h\"\n#endif\nvoid go() { squeezed<<<1, 1>>>(0, 0); }";
+    let source = "#if !defined(__CUDA_ARCH__) && __OPTIMIZE__\n#include \"host.h\"\n#endif\nvoid go() { squeezed<<<1, 1>>>(0, 0); }";
     let sandbox = Sandbox::new(format!("{}{source}", case!("reports/spill.cu")));
     sandbox.write("host.h", "");
     let build =
@@ -202,4 +202,28 @@ fn with_a_driver_no_report_is_lost_to_nvidias_cache() {
         report.warnings
     };
     assert_eq!(reports(), reports());
+}
+
+#[test]
+fn nvrtc_follows_absolute_paths_and_links_as_nvcc_does() {
+    let sandbox = Sandbox::new("");
+    sandbox.write(
+        "real/deep/k.cu",
+        "#include CONFIG\n#include \"../type.h\"\n__global__ void k(A* a, B* b) {}",
+    );
+    sandbox.write("real/type.h", "#define B float");
+    sandbox.write("type.h", "#define B double");
+    symlink(sandbox.root.join("real/deep"), sandbox.root.join("link")).unwrap();
+    let config = sandbox.beside("config.h");
+    let mut build = sandbox.bare();
+    build
+        .archs("90")
+        .compiler(Compiler::Nvrtc)
+        .file("link/k.cu")
+        .define("CONFIG", format!("{config:?}").as_str());
+    for ty in ["int", "short"] {
+        fs::write(&config, format!("#define A {ty}")).unwrap();
+        build.ok();
+        assert_eq!(first_signature(&sandbox), format!("k({ty}* a, float* b)"));
+    }
 }

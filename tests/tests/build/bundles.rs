@@ -127,3 +127,14 @@ fn stored_formats_still_open() {
     assert_eq!(sandbox.manifest().kernels[0].signature(), "k(int* out)");
     assert!(!sandbox.images().is_empty());
 }
+
+#[test]
+fn system_includes_and_headers_that_were_only_asked_about_count() {
+    let sandbox = package("#include <value.cuh>\n#if __has_include(\"local.h\")\n#endif", "");
+    let build = sandbox.build().flag("-isystem second").bundle("k.bundle").clone();
+    for (file, reason) in [("second/value.cuh", "has changed"), ("local.h", "is new")] {
+        build.clone().env("KERNEL_PACK", "sandbox").ok();
+        sandbox.write(file, "// new");
+        assert_has(&build.says(), &[&format!("{file} {reason}")]);
+    }
+}

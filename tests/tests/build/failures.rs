@@ -108,3 +108,18 @@ fn input_past_a_limit_is_refused() {
     );
     assert_has(&sandbox.build().says(), &["deep gets no wrapper", "more than 128 deep"]);
 }
+
+#[test]
+fn a_kill_is_never_cached_as_a_fallback_nor_read_into_the_users_text() {
+    let sandbox = Sandbox::new(case!("units/kernel_attributes.cu"));
+    let marker = sandbox.beside("killed");
+    let once = sandbox.wrap_nvcc(&format!(
+        "[[ $* == *-cubin* ]] && mkdir {marker:?} 2>/dev/null && kill -9 $$\nexec $REAL \"$@\""
+    ));
+    let build = sandbox.build().kernels_per_unit(1).env("NVCC", once).clone();
+    assert_has(&build.fails(), &["was killed"]);
+    assert_eq!(build.ok().files[0].targets[0].units, 4);
+
+    sandbox.write("k.cu", "__global__ void k() { oops(\"out of memory\"); }");
+    assert!(!build.fails().contains("killed"));
+}

@@ -178,3 +178,27 @@ fn old_standards_and_new_archs_give_the_same_types() {
         );
     }
 }
+
+#[test]
+fn the_users_types_are_not_taken_for_cudas_by_name() {
+    let manifest = built(
+        "namespace my { typedef unsigned size_t; struct float4 { int a, b, c, d; }; }\n\
+         struct P { my::size_t n, m; my::float4 v; };\n__global__ void k(P p, my::size_t* q) {}",
+    );
+    assert_eq!(signatures(&manifest), ["k(p: P, q: *mut u32)"]);
+    assert_eq!(
+        manifest.types["P"].to_string(),
+        "24 bytes, aligned to 4; n: u32 at 0; m: u32 at 4; v: my::float4 at 8"
+    );
+}
+
+#[test]
+fn an_alignment_is_never_guessed_for_a_parameter() {
+    let sandbox = Sandbox::new(
+        "struct alignas(64) S { int a; };\n__global__ void k(S* s) { s[1].a = 1; }\n__global__ void k(int) {}",
+    );
+    assert_has(
+        &sandbox.build().compiler(kernel_build::Compiler::Nvrtc).says(),
+        &["`S* s` could not be measured"],
+    );
+}

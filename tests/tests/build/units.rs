@@ -98,6 +98,10 @@ fn shared_state_keeps_a_file_whole_and_the_report_says_why() {
         );
         assert_has(&target.whole_reason.unwrap(), &[reason]);
     }
+    let compared = "__device__ const int tag = 1;\n__global__ void a(const int** p) { *p = &tag; }\n\
+        __global__ void b(const int** p, bool* same) { *same = *p == &tag; }";
+    let reason = split(&Sandbox::new(compared)).ok().files.remove(0).targets.remove(0).whole_reason;
+    assert_has(&reason.unwrap(), &["address of `tag`"]);
     let report = split(&Sandbox::new(case!("units/whole_device_launch.cu"))).flag("-rdc=true").ok();
     assert_eq!((report.files[0].targets[0].units, report.kernels().count()), (1, 2));
 }

@@ -133,7 +133,7 @@ fn a_dropped_context_is_not_kept_alive() -> Outcome {
 
 #[test]
 #[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
-fn a_primary_context_is_shared_and_starts_anew() -> Outcome {
+fn handles_to_the_primary_context_share_a_cache() -> Outcome {
     for _ in 0..2 {
         let (first, second) = (CudaContext::new(0)?, CudaContext::new(0)?);
         let stream = second.default_stream();

@@ -27,7 +27,7 @@ fn clusters_share_memory() -> Outcome {
     }
     let odd = unsafe { module.pairs(&stream, Launch::new(3, 1), &mut out) };
     assert_fails(odd, ErrorKind::Shape, &["whole number of clusters"]);
-    assert!(module.untyped_function("pairs")?.resident_blocks(Launch::new(2, 32))? > 2);
+    assert!(module.untyped_function("pairs")?.resident_blocks(Launch::new(1, 32))? > 2);
     Ok(())
 }
 
@@ -36,7 +36,9 @@ fn clusters_share_memory() -> Outcome {
 fn a_cooperative_grid_is_checked_for_residency() -> Outcome {
     let (context, stream) = gpu();
     let module = hopper::load(&context)?;
-    let fitting = module.untyped_function("count_blocks")?.resident_blocks(Launch::new(1, 256))?;
+    let fitting = module
+        .untyped_function("count_blocks")?
+        .resident_blocks(Launch::new(1 << 20, 256).cooperative())?;
     let (mut arrived, mut seen) =
         (stream.alloc_zeros::<i32>(1)?, stream.alloc_zeros::<i32>(fitting as usize)?);
     unsafe {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kernel_runtime::{
-    Elements, ErrorKind, Graph, ModuleCache, Null, WriteShared, cudarc::driver::sys,
+    DevicePointer, Elements, ErrorKind, Graph, ModuleCache, Null, WriteShared, cudarc::driver::sys,
 };
 use kernel_tests::{basics, gated, heavy, structs};
 
@@ -58,8 +58,12 @@ fn a_graph_keeps_its_module_loaded() -> Outcome {
 fn a_graph_refuses_what_it_cannot_keep_alive() -> Outcome {
     let (context, stream) = gpu();
     let module = basics::load(&context)?;
-    let mut outside = stream.alloc_zeros::<f32>(1)?;
-    let recorded = Graph::record(&context, (), |recorder, ()| unsafe {
+    // These two are likely to be neighbours.
+    let (owned, mut outside) = (stream.alloc_zeros::<f32>(128)?, stream.alloc_zeros::<f32>(128)?);
+    let recorded =
+        Graph::record(&context, (), |recorder, ()| Ok(recorder.memset_zeros(&mut outside)?));
+    assert_fails(recorded, ErrorKind::Graph, &["only typed launches"]);
+    let recorded = Graph::record(&context, owned, |recorder, _| unsafe {
         module.add(recorder, Elements(1), 1, 0.0, Null, &mut outside)
     });
     assert_fails(recorded, ErrorKind::Graph, &["`add`", "buffer for `y`"]);
@@ -113,5 +117,30 @@ fn another_threads_eviction_does_not_spoil_a_recording() -> Outcome {
     })?;
     graph.launch(&stream)?;
     assert_eq!((stream.clone_dtoh(graph.buffers())?, cache.statistics().evictions), (vec![900], 1));
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn buffers_may_change_places_and_give_their_addresses_while_recording() -> Outcome {
+    let (context, _) = gpu();
+    let (module, stream) = (basics::load(&context)?, context.new_stream()?);
+    let pair = (stream.clone_htod(&[1.0_f32])?, stream.alloc_zeros::<f32>(1)?);
+    let mut graph = Graph::record(&context, pair, |recorder, (from, to)| {
+        unsafe {
+            module.add(
+                recorder,
+                Elements(1),
+                1,
+                2.0,
+                DevicePointer::of(from, recorder),
+                &mut *to,
+            )?
+        };
+        std::mem::swap(from, to);
+        Ok(())
+    })?;
+    graph.launch(&stream)?;
+    assert_eq!(stream.clone_dtoh(&graph.buffers().0)?, [3.0]);
     Ok(())
 }

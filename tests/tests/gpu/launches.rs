@@ -7,7 +7,7 @@ use std::{
 
 use kernel_runtime::{
     DevicePointer, Elements, ErrorKind, Launch, Null, Reinterpret, WriteShared,
-    cudarc::driver::{CudaSlice, LaunchConfig},
+    cudarc::driver::{CudaContext, CudaSlice, LaunchConfig},
     types::*,
 };
 use kernel_tests::{basics, heavy, names};
@@ -207,5 +207,16 @@ fn a_launch_does_not_allocate() -> Outcome {
         launch()?;
         assert_eq!(ALLOCATIONS.get(), before);
     }
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn a_buffer_that_cudarc_would_not_order_is_refused() -> Outcome {
+    let (first, second) = (CudaContext::new(0)?, CudaContext::new(0)?);
+    let (module, mut y) = (basics::load(&second)?, first.default_stream().alloc_zeros::<f32>(1)?);
+    unsafe { module.add(&second.default_stream(), Elements(1), 1, 1.0, Null, &mut y)? };
+    let result = unsafe { module.add(&*second.new_stream()?, Elements(1), 1, 1.0, Null, &mut y) };
+    assert_fails(result, ErrorKind::WrongContext, &["another `CudaContext::new`"]);
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! A copy of every file of the user's that a source could include.
 //!
 //! NVRTC does not say what it read. So it is shown this copy alone, and the copy is the cache key:
-//! a header that was missed is an error, and never a stale image.
+//! a header that was missed is an error. Only an absolute path leads out of the copy, so those in
+//! macros and defines are followed too.
 
 use std::{
     collections::BTreeMap,
@@ -15,7 +16,10 @@ use crate::{
     error::{Error, Result, fail},
     limits,
     plan::{ModulePlan, Preprocessor, check_encoding, display_name},
-    read::c_string::quote,
+    read::{
+        c_string::quote,
+        includes::{defined_names, includes},
+    },
     run::Key,
     toolkit::HostCompiler,
 };
@@ -34,13 +38,20 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     pub(super) fn take(module: &ModulePlan, root: &Path) -> Result<Self> {
-        let folders: Vec<_> = module.flags.include_folders().map(without_dots).collect();
+        // `..` in an include starts from the real folder, behind any link.
+        let root = &real(root);
+        let folders: Vec<_> = module.flags.include_folders().map(real).collect();
         let pre_includes = module.flags.preprocessor.iter().filter_map(|flag| match flag {
             Preprocessor::PreInclude(header) => Some(header),
             _ => None,
         });
-        let roots: Vec<_> =
-            pre_includes.chain(&module.files).map(|path| without_dots(path)).collect();
+        let roots: Vec<_> = pre_includes
+            .chain(&module.files)
+            .map(|path| match (path.parent(), path.file_name()) {
+                (Some(folder), Some(name)) if path.is_absolute() => real(folder).join(name),
+                _ => path.clone(),
+            })
+            .collect();
         let candidates = |name: &Path, beside: &Path| -> Vec<_> {
             let places = [beside].into_iter().chain(folders.iter().map(PathBuf::as_path));
             places
@@ -49,6 +60,13 @@ impl Snapshot {
                 .collect()
         };
         let mut pending: Vec<_> = roots.iter().flat_map(|path| candidates(path, root)).collect();
+        for flag in &module.flags.preprocessor {
+            if let Preprocessor::Define(text) = flag {
+                let value =
+                    text.split_once('=').unwrap_or_default().1.trim_matches(['"', '<', '>']);
+                pending.extend(Some(PathBuf::from(value)).filter(|path| is_header(path)));
+            }
+        }
         let (mut files, mut total_bytes) = (BTreeMap::new(), 0);
         while let Some(path) = pending.pop() {
             if files.contains_key(&path) {
@@ -65,7 +83,9 @@ impl Snapshot {
             let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
             let beside = path.parent().unwrap_or(root);
-            for include in includes(&String::from_utf8_lossy(&bytes)) {
+            let text = String::from_utf8_lossy(&bytes);
+            pending.extend(defined_names(&text).map(PathBuf::from).filter(|path| is_header(path)));
+            for include in includes(&text) {
                 match include {
                     Some(name) => pending.extend(candidates(Path::new(name), beside)),
                     None => pending.extend(
@@ -125,22 +145,6 @@ impl Snapshot {
     }
 }
 
-/// What each `#include` and `__has_include` names, whatever conditions stand around it. `None`
-/// if a macro decides.
-fn includes(text: &str) -> Vec<Option<&str>> {
-    fn named(rest: &str) -> Option<&str> {
-        let rest = rest.trim_start_matches([' ', '\t', '(']);
-        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        Some(quoted.or_else(|| rest.strip_prefix('<')?.split_once('>'))?.0)
-    }
-    let is_directive = |at: usize| {
-        let before = text[..at].trim_end_matches([' ', '\t']);
-        before.ends_with('#') || before.ends_with("__has_")
-    };
-    let keywords = text.match_indices("include").filter(|(at, _)| is_directive(*at));
-    keywords.map(|(at, word)| named(&text[at + word.len()..])).collect()
-}
-
 fn headers_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_output = |entry: &walkdir::DirEntry| entry.path().join("CACHEDIR.TAG").exists();
     let paths = WalkDir::new(folder)
@@ -154,6 +158,15 @@ fn headers_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
                 .extension()
                 .is_some_and(|ending| HEADER_EXTENSIONS.iter().any(|known| ending == *known))
     })
+}
+
+/// Whether a macro's value is the absolute path of a file, and so could be included.
+fn is_header(path: &Path) -> bool {
+    path.is_absolute() && path.is_file()
+}
+
+fn real(folder: &Path) -> PathBuf {
+    folder.canonicalize().ok().filter(|_| cfg!(unix)).unwrap_or_else(|| without_dots(folder))
 }
 
 fn without_dots(path: &Path) -> PathBuf {

@@ -109,7 +109,7 @@ impl Nvrtc {
                 let log = library.text(program, "nvrtcGetProgramLog")?;
                 library
                     .check(status, "compiling")
-                    .map_err(|cause| if log.is_empty() { cause } else { Error::new(&log) })?;
+                    .map_err(|cause| if log.is_empty() { cause } else { Error::rejection(&log) })?;
                 let ptx = library.text(program, "nvrtcGetPTX")?;
                 Ok(NvrtcOutput { ptx, cubin: library.output(program, "nvrtcGetCUBIN")?, log })
             };

@@ -37,12 +37,13 @@ pub(super) fn base_type(entry: &Entry) -> Option<Scalar> {
     }
 }
 
-pub(super) fn typedef(name: &str) -> Option<Scalar> {
+/// What a typedef of this name is to Rust, provided that it stands for the second type.
+pub(super) fn typedef(name: &str) -> Option<(Scalar, Scalar)> {
     match unqualified(&demangle(name)) {
-        "size_t" | "uintptr_t" => Some(Scalar::Usize),
-        "ptrdiff_t" | "ssize_t" | "intptr_t" => Some(Scalar::Isize),
-        "cudaTextureObject_t" | "CUtexObject" => Some(Scalar::TextureObject),
-        "cudaSurfaceObject_t" | "CUsurfObject" => Some(Scalar::SurfaceObject),
+        "size_t" | "uintptr_t" => Some((Scalar::Usize, Scalar::U64)),
+        "ptrdiff_t" | "ssize_t" | "intptr_t" => Some((Scalar::Isize, Scalar::I64)),
+        "cudaTextureObject_t" | "CUtexObject" => Some((Scalar::TextureObject, Scalar::U64)),
+        "cudaSurfaceObject_t" | "CUsurfObject" => Some((Scalar::SurfaceObject, Scalar::U64)),
         _ => None,
     }
 }

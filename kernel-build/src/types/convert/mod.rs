@@ -70,15 +70,19 @@ impl<'a> Converter<'a> {
         converter
     }
 
-    pub(super) fn convert(&mut self, ty: Option<Offset>) -> Result<Type, Unsupported> {
-        self.convert_at(ty, Place { depth: 0, behind_pointer: false, fallback_name: "Unnamed" })
+    /// An unnamed type is called after `owner`, the parameter or variable that has it.
+    pub(super) fn convert(&mut self, ty: Option<Offset>, owner: &str) -> Result<Type, Unsupported> {
+        self.convert_at(
+            ty,
+            Place { depth: 0, behind_pointer: false, fallback_name: &format!("{owner}_type") },
+        )
     }
 
     /// The definitions, and the members whose types are still to be measured.
     pub(super) fn finish(mut self) -> (Definitions, BTreeSet<(u64, String)>) {
         while let Some(pointee) = self.pointees.pop() {
             // One that cannot be described stays opaque.
-            let _ = self.convert(Some(pointee));
+            let _ = self.convert(Some(pointee), "");
         }
         (self.definitions, self.wanted_members)
     }
@@ -93,6 +97,11 @@ impl<'a> Converter<'a> {
         std::iter::successors(entry(ty), inner).take(4 * limits::TYPE_NESTING)
     }
 
+    fn integer_behind(&self, ty: Option<Offset>) -> Option<Scalar> {
+        let (_, entry) = self.chain(ty).find(|(_, entry)| entry.tag != DW_TAG_typedef)?;
+        known::base_type(entry)
+    }
+
     fn innermost(&self, ty: Option<Offset>) -> Option<(Offset, &'a Entry)> {
         self.chain(ty).last().filter(|(_, entry)| is_named(entry))
     }
@@ -101,9 +110,21 @@ impl<'a> Converter<'a> {
     pub(super) fn needs_probe(&self, ty: Option<Offset>) -> bool {
         self.innermost(ty).is_some_and(|(offset, entry)| {
             let name = self.cpp_name(offset);
-            let is_known = known::scalar_class(&name).is_some() || known::provided(&name).is_some();
+            let is_known = (known::scalar_class(&name).is_some() || known::provided(&name).is_some())
+                // A name like `float4` could be the user's own, in a namespace.
+                && name.starts_with("__");
             !(self.measurements.contains_key(&offset) || (is_known && entry.size > Some(0)))
         })
+    }
+
+    /// Whether the type mentions a class whose alignment could only be guessed.
+    pub(super) fn is_guessed(&self, ty: Option<Offset>) -> bool {
+        let is_own_class = |(offset, entry): (Offset, &Entry)| {
+            entry.tag != DW_TAG_enumeration_type
+                && entry.size > Some(0)
+                && known::provided(&self.cpp_name(offset)).is_none()
+        };
+        self.needs_probe(ty) && self.innermost(ty).is_some_and(is_own_class)
     }
 
     pub(super) fn is_const(&self, ty: Option<Offset>) -> bool {
@@ -135,8 +156,10 @@ impl<'a> Converter<'a> {
         for (offset, entry) in self.chain(ty) {
             return match entry.tag {
                 DW_TAG_typedef => match known::typedef(&entry.name) {
-                    Some(scalar) => Ok(Type::Scalar(scalar)),
-                    None => continue,
+                    Some((scalar, integer)) if self.integer_behind(entry.ty) == Some(integer) => {
+                        Ok(Type::Scalar(scalar))
+                    }
+                    _ => continue,
                 },
                 DW_TAG_const_type | DW_TAG_volatile_type | DW_TAG_restrict_type => continue,
                 DW_TAG_base_type | DW_TAG_unspecified_type if entry.name == "void" => {
