@@ -1,7 +1,7 @@
 //! No reader may panic or hang, whatever it is given.
 //!
-//! Each test damages real input in seeded ways. `FUZZ_SECONDS=120 cargo test --release -p
-//! kernel-build robustness` runs each for that long on fresh seeds instead.
+//! Each test damages real input in seeded ways. `scripts/fuzz` runs them for minutes, on fresh
+//! seeds.
 
 use std::time::{Duration, Instant};
 
@@ -19,10 +19,7 @@ use crate::{
     output::bundle::Bundle,
     plan::ArchRequest,
     preprocessed::{Lines, Outline, Rendered, Text},
-    read::{
-        demangle::demangle, diagnostics, dwarf::Dwarf, ptx::Ptx, ptxas::Log,
-        spill_lines::spill_lines,
-    },
+    read::{demangle::demangle, diagnostics, ptx::Ptx, ptxas::Log, spill_lines::spill_lines},
     run::{seal, unseal},
     types::{Interface, from_ptx, hollow_edits},
     units::Splitter,
@@ -143,6 +140,7 @@ fn ptx() {
             }
             let _ = (
                 ptx.uses_function_addresses(),
+                ptx.variable_uses(),
                 ptx.source_of(60),
                 ptx.without(ptx.entries.iter().map(|entry| entry.directives())),
             );
@@ -160,7 +158,6 @@ fn dwarf() {
     survives(sections, |sections| {
         _ = Interface::read(&Ptx::parse(&String::from_utf8_lossy(&[code, sections].concat())))
     });
-    survives(sections, |bytes| _ = Dwarf::parse(bytes, bytes));
 }
 
 #[test]
@@ -177,7 +174,7 @@ fn preprocessed_source() {
         let outline = Outline::new(&text);
         let splitter = Splitter::new(&text, &outline, None, 1);
         let units = splitter.units.iter().map(|unit| splitter.edits(unit));
-        for edits in units.chain([hollow_edits(&text, &outline, true)]) {
+        for edits in units.chain([hollow_edits(&text, &outline, true, |_, _| None)]) {
             Rendered::new(&text, Lines::Hidden, "", &edits, "").locate(
                 &text,
                 "kernel-build-source",
@@ -189,19 +186,28 @@ fn preprocessed_source() {
 }
 
 #[test]
-fn bundles_manifests_and_baselines() {
+fn bundles() {
     survives(BUNDLE, |bytes| assert!(Bundle::parse(bytes).is_err() || bytes == BUNDLE));
-    // With a right checksum, the damage gets as far as the contents.
+}
+
+/// With a right checksum, the damage gets as far as the contents, among which is a manifest.
+#[test]
+fn manifests() {
     let (header, sealed) =
         BUNDLE.split_at(BUNDLE.iter().position(|byte| *byte == b'\n').unwrap() + 1);
     let (json, images) = unseal(header, sealed).unwrap();
-    survives(json, |json| _ = Bundle::parse(&[header, &seal(header, json, images)].concat()));
-    let manifest =
-        serde_json::from_slice::<serde_json::Value>(json).unwrap()["modules"][0]["manifest"]
-            .to_string();
-    survives(manifest.as_bytes(), |json| {
-        _ = Manifest::from_json(json).map(|manifest| crate::FileReport::new(&manifest))
+    let start = memchr::memmem::find(json, b"{\"format\"").unwrap();
+    let end = memchr::memmem::find(json, b",\"images\"").unwrap();
+    assert!(Manifest::from_json(&json[start..end]).is_ok());
+    survives(&json[start..end], |manifest| {
+        let _ = Manifest::from_json(manifest).map(|manifest| crate::FileReport::new(&manifest));
+        let json = [&json[..start], manifest, &json[end..]].concat();
+        let _ = Bundle::parse(&[header, &seal(header, &json, images)].concat());
     });
+}
+
+#[test]
+fn baselines() {
     survives(include_bytes!("../../tests/stored/format-1-baseline.json"), |json| {
         _ = Baseline::parse(json)
     });

@@ -1,6 +1,9 @@
 //! What is known of one unit once its PTX has been assembled.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use kernel_manifest::{Arch, Bounds, Resources, Spill, Unit};
 use serde::{Deserialize, Serialize};
@@ -25,8 +28,7 @@ pub(crate) struct Assembled {
     pub kernels: Vec<BuiltKernel>,
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
-    /// Those of them whose address may be stored or compared.
-    pub exposed_variables: Vec<String>,
+    pub variable_uses: BTreeMap<String, ptx::Use>,
     pub uses_function_addresses: bool,
     pub needs_missing_body: bool,
     pub warnings: Vec<String>,
@@ -72,7 +74,7 @@ impl Assembled {
         Ok(Self {
             kernels: ptx.entries.iter().map(kernel).collect::<Result<_>>()?,
             variables: ptx.variables.iter().map(|variable| variable.symbol.to_owned()).collect(),
-            exposed_variables: ptx.exposed_variables().into_iter().map(str::to_owned).collect(),
+            variable_uses: ptx.variable_uses(),
             uses_function_addresses: ptx.uses_function_addresses(),
             needs_missing_body: ptx
                 .entries

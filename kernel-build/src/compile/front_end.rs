@@ -6,15 +6,19 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Assembled, Job};
 use crate::{
-    error::{Result, fail},
+    error::{Result, fail, unless_rejected},
     limits,
     preprocessed::{Edit, Lines, Outline, Rendered, Role, Text},
     read::{diagnostics, ptx::Ptx},
-    run::{Key, Priority, Stored, run},
+    run::{Jobs, Key, Priority, Stored, run},
     toolkit::Nvcc,
     types::{self, Interface, Probes, hollow_edits},
-    units::instance_prelude,
+    units::{Splitter, instance_prelude},
 };
+
+/// A debug compile takes time in the square of its kernels, so a huge file gets several.
+const KERNELS_PER_TYPE_PASS: usize = 512;
+const MOST_TYPE_PASSES: usize = 128;
 
 pub(super) struct FrontEnd<'a> {
     pub job: Job<'a>,
@@ -82,11 +86,34 @@ impl<'a> FrontEnd<'a> {
     /// The type pass. With `hollow` it is quick and loses no parameter; without, it relies on
     /// nothing that was read from the text.
     pub(super) fn interface(&self, hollow: bool, priority: Priority) -> Result<Interface> {
-        let edits = if hollow {
-            hollow_edits(&self.text, &self.outline, self.can_split_templates())
-        } else {
-            Vec::new()
-        };
+        let (text, outline, hash_instances) =
+            (&self.text, &self.outline, self.can_split_templates());
+        let whole =
+            || self.type_pass(&hollow_edits(text, outline, hash_instances, |_, _| None), priority);
+        let count = outline.definitions(Role::Kernel).count();
+        let passes = count.div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
+        match (hollow, passes) {
+            (false, _) => return self.type_pass(&[], priority),
+            (true, ..=1) => return whole(),
+            _ => {}
+        }
+        let splitter = Splitter::new(text, outline, None, usize::MAX);
+        let parts = Jobs::map(&Vec::from_iter(0..passes), self.job.session.jobs.width, |pass| {
+            let leave_out = |number, kernel: &_| {
+                (number * passes / count != *pass).then(|| splitter.without_kernel(kernel))
+            };
+            self.type_pass(&hollow_edits(text, outline, hash_instances, leave_out), priority)
+        });
+        let mut all = Interface::default();
+        for part in parts {
+            if unless_rejected(part)?.is_none_or(|part| all.merge(part).is_err()) {
+                return whole();
+            }
+        }
+        Ok(all)
+    }
+
+    fn type_pass(&self, edits: &[Edit], priority: Priority) -> Result<Interface> {
         let irrelevant = ["-G", "--device-debug", "-lineinfo", "--generate-line-info", "-Xptxas"];
         let kept = self
             .arguments
@@ -99,7 +126,7 @@ impl<'a> FrontEnd<'a> {
             self.job.session.jobs.with_token(priority, || {
                 let (device, global) = (self.attribute("device"), self.attribute("global"));
                 let rendered =
-                    self.render(&probes.prelude(&device), &edits, &probes.epilogue(&global));
+                    self.render(&probes.prelude(&device), edits, &probes.epilogue(&global));
                 let key = self.job.key("types", self.nvcc, &arguments);
                 let read = |ptx: Vec<u8>| {
                     Interface::read(&Ptx::parse(&String::from_utf8_lossy(&ptx))).map(Stored::data)

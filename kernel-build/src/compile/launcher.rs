@@ -36,7 +36,16 @@ impl Job<'_> {
         };
         // The one path in the command is the input's, and a later argument overrides it.
         let is_path = |word: &String| Path::new(word).is_absolute() && word.ends_with("unit.cup");
-        let arguments = words[1..].iter().map(|word| if is_path(word) { "unit.cup" } else { word });
+        let mut arguments: Vec<_> =
+            words[1..].iter().map(|word| if is_path(word) { "unit.cup" } else { word }).collect();
+        // sccache looks for `<input> -o <output>` at the end.
+        if let Some(output) = arguments
+            .iter()
+            .position(|word| *word == "-o")
+            .filter(|at| (1..arguments.len() - 1).contains(at))
+        {
+            arguments[output - 1..].rotate_left(3);
+        }
         let mut command = self.session.environment.command(launcher);
         command.arg(program).args(arguments).current_dir(scratch.path());
         command.env("NVVMIR_LIBRARY_DIR", &nvcc.libdevice_folder);

@@ -45,7 +45,7 @@ impl Dwarf {
         Self::parse(&section(".debug_info"), &section(".debug_abbrev"))
     }
 
-    pub(crate) fn parse(info: &[u8], abbreviations: &[u8]) -> gimli::Result<Self> {
+    fn parse(info: &[u8], abbreviations: &[u8]) -> gimli::Result<Self> {
         let mut dwarf = Self::default();
         let mut units = gimli::DebugInfo::new(info, LittleEndian).units();
         let mut base = 0;

@@ -1,6 +1,9 @@
 //! The top level of a PTX file: its kernels, functions, variables and debug sections.
 
-use std::{collections::HashSet, ops::Range};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 use kernel_manifest::{Bounds, Location};
 use memchr::memmem;
@@ -35,6 +38,15 @@ pub(crate) struct Function<'a> {
 pub(crate) struct Variable<'a> {
     pub symbol: &'a str,
     initialiser: &'a str,
+}
+
+/// What code does with a variable's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Use {
+    /// It reads through it or compares it.
+    Addressed,
+    /// It may make a C++ pointer of it, which can be stored.
+    Exposed,
 }
 
 /// One `.param` of a kernel.
@@ -134,48 +146,43 @@ impl<'a> Ptx<'a> {
         let all = || self.entries.iter().chain(&self.functions);
         let symbols: HashSet<_> = all().map(|function| function.symbol).collect();
         let names_function = |text: &str| words(text).any(|word| symbols.contains(word));
-        let moves_address = |body: &str| {
-            ["mov.u64", "mov.b64"]
-                .iter()
-                .flat_map(|mov| memmem::find_iter(body.as_bytes(), mov))
-                .any(|at| {
-                    let end = find_outside_comments(body.as_bytes(), at, false);
-                    body[at..end]
-                        .rsplit([' ', '\t', ','])
-                        .next()
-                        .is_some_and(|source| !source.starts_with('%') && symbols.contains(source))
-                })
+        let moves_address = |function: &Function<'_>| {
+            let mut sources = function
+                .instructions(&["mov.u64", "mov.b64"])
+                .filter_map(|text| text.rsplit([' ', '\t', ',']).next());
+            sources.any(|source| !source.starts_with('%') && symbols.contains(source))
         };
         self.variables
             .iter()
             .any(|v| v.initialiser.contains(char::is_alphabetic) && names_function(v.initialiser))
-            || all().any(|function| function.calls_indirectly() || moves_address(function.body))
+            || all().any(|function| function.calls_indirectly() || moves_address(function))
     }
 
-    /// The variables whose address may be stored or compared, and not only read through. That
-    /// takes a generic address, which is made by `cvta` or in an initialiser.
-    pub(crate) fn exposed_variables(&self) -> Vec<&'a str> {
-        if self.variables.is_empty() {
-            return Vec::new();
+    /// The variables whose address is taken.
+    pub(crate) fn variable_uses(&self) -> BTreeMap<String, Use> {
+        let (mut uses, symbols) =
+            (BTreeMap::new(), self.variables.iter().map(|v| v.symbol).collect::<HashSet<_>>());
+        let mut note = |text: &str, how: Use| {
+            for symbol in words(text).filter(|word| symbols.contains(word)) {
+                let known = uses.entry(symbol.to_owned()).or_insert(how);
+                *known = how.max(*known);
+            }
+        };
+        for function in self.entries.iter().chain(&self.functions).filter(|_| !symbols.is_empty()) {
+            let makes_pointers =
+                function.mentions("cvta.global") || function.mentions("cvta.const");
+            let how = if makes_pointers { Use::Exposed } else { Use::Addressed };
+            function
+                .instructions(&["mov.u64", "mov.b64", "cvta.global", "cvta.const"])
+                .for_each(|text| note(text, how));
         }
-        let code = self
-            .entries
-            .iter()
-            .chain(&self.functions)
-            .filter(|f| f.mentions("cvta.global") || f.mentions("cvta.const"));
         let tables = self
             .variables
             .iter()
             .map(|variable| variable.initialiser)
             .filter(|text| text.contains("generic"));
-        let is_about_an_address = |line: &&str| line.contains("mov.") || line.contains("cvta.");
-        let lines = code.flat_map(|function| function.body.lines().filter(is_about_an_address));
-        let named: HashSet<_> = lines.chain(tables).flat_map(words).collect();
-        self.variables
-            .iter()
-            .map(|variable| variable.symbol)
-            .filter(|symbol| named.contains(symbol))
-            .collect()
+        tables.for_each(|text| note(text, Use::Exposed));
+        uses
     }
 
     /// The source line that the PTX's own line `line` was made from.
@@ -214,11 +221,16 @@ impl Function<'_> {
         memmem::find(self.body.as_bytes(), text.as_bytes()).is_some()
     }
 
+    /// The instructions that start with one of `starts`.
+    fn instructions(&self, starts: &[&'static str]) -> impl Iterator<Item = &str> {
+        let bytes = self.body.as_bytes();
+        let found = starts.iter().flat_map(move |start| memmem::find_iter(bytes, *start));
+        found.map(move |at| &self.body[at..find_outside_comments(bytes, at, false)])
+    }
+
     /// The words of its call instructions, among which are its callees.
     pub(crate) fn named_symbols(&self) -> HashSet<&str> {
-        let calls =
-            self.body.match_indices("call").filter_map(|(at, _)| self.body[at..].split(';').next());
-        calls.flat_map(words).collect()
+        self.instructions(&["call"]).flat_map(words).collect()
     }
 
     pub(crate) fn calls_indirectly(&self) -> bool {

@@ -92,10 +92,12 @@ fn summary(file: &FileReport) -> String {
         0 => "no spills".to_owned(),
         spilling => format!("{spilling} with spills"),
     };
+    // Template arguments can run to pages.
+    let short_name = heaviest.name.split('<').next().unwrap_or_default();
     let plural = if count == 1 { "" } else { "s" };
     format!(
-        "{start}: {count} kernel{plural}, up to {} registers ({}), {spilling}",
-        heaviest.resources.registers, heaviest.name
+        "{start}: {count} kernel{plural}, up to {} registers ({short_name}), {spilling}",
+        heaviest.resources.registers
     )
 }
 

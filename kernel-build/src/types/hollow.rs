@@ -1,7 +1,7 @@
 //! Empties the kernels, so that a debug compile is quick and keeps every parameter.
 
 use crate::{
-    preprocessed::{Edit, Outline, Role, Text, parameter_names},
+    preprocessed::{Edit, Function, Outline, Role, Text, parameter_names},
     units::{INSTANCE_HASH, helper_stub},
 };
 
@@ -11,13 +11,24 @@ pub(super) const DEFINITION_MARK: &str = "// kernel-build definition ";
 pub(super) const UNNAMED_PREFIX: &str = "__kb_unnamed";
 
 /// With `hash_instances`, each template instance also says what tells it from the others.
-pub(crate) fn hollow_edits(text: &Text<'_>, outline: &Outline, hash_instances: bool) -> Vec<Edit> {
+/// `leave_out` gives the edit for a kernel, by its number, that this pass is not about.
+pub(crate) fn hollow_edits(
+    text: &Text<'_>,
+    outline: &Outline,
+    hash_instances: bool,
+    leave_out: impl Fn(usize, &Function) -> Option<Edit>,
+) -> Vec<Edit> {
     let mut edits = Vec::new();
     // Counting kernels alone keeps this text the same when a helper comes or goes.
-    let mut definition = 0;
+    let mut definitions = 0..;
     for function in outline.functions.iter().filter(|function| !function.body.is_empty()) {
         if function.role == Role::Helper {
             edits.push(helper_stub(function));
+            continue;
+        }
+        let definition = definitions.next().unwrap_or(0);
+        if let Some(edit) = leave_out(definition, function) {
+            edits.push(edit);
             continue;
         }
         let mut body = String::from("{ ");
@@ -37,7 +48,6 @@ pub(crate) fn hollow_edits(text: &Text<'_>, outline: &Outline, hash_instances: b
         let hash = if function.is_template && hash_instances { INSTANCE_HASH } else { "0" };
         body += &format!("asm volatile(\"{DEFINITION_MARK}{definition} %0\" :: \"n\"({hash})); }}");
         edits.push(Edit { tokens: function.body.clone(), text: body });
-        definition += 1;
     }
     edits
 }

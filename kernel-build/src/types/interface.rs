@@ -20,12 +20,15 @@ use crate::{
         dwarf::{Dwarf, Entry},
         ptx::{Function, Ptx},
     },
+    units::KERNEL_STUB_MARK,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Interface {
     pub kernels: Vec<KernelInterface>,
     pub variables: Vec<VariableInterface>,
+    /// The symbols of the constant function objects that CUDA's C++ libraries have by the dozen.
+    pub library_constants: Vec<String>,
     pub types: Definitions,
     /// What another round could measure.
     pub wanted_probes: Probes,
@@ -81,7 +84,10 @@ impl Interface {
         let mut converter = Converter::new(&dwarf);
         let mut interface = Self::default();
         let mut roots = Vec::new();
-        for function in ptx.entries.iter().filter(|function| function.symbol != ROOTS_KERNEL) {
+        let is_real = |function: &&Function<'_>| {
+            function.symbol != ROOTS_KERNEL && !function.mentions(KERNEL_STUB_MARK)
+        };
+        for function in ptx.entries.iter().filter(is_real) {
             let Some(entry) = described.get(function.symbol) else { continue };
             let formals =
                 || dwarf.children(entry).filter(|child| child.tag == DW_TAG_formal_parameter);
@@ -104,9 +110,13 @@ impl Interface {
         for symbol in
             ptx.variables.iter().map(|variable| variable.symbol).filter(|s| !s.starts_with("_ZZ"))
         {
-            let Some(entry) = described.get(symbol).filter(|_| !is_library_constant(symbol)) else {
+            let Some(entry) = described.get(symbol) else {
                 continue;
             };
+            if converter.is_const(entry.ty) && is_in_cudas_libraries(symbol) {
+                interface.library_constants.push(symbol.to_owned());
+                continue;
+            }
             if converter.needs_probe(entry.ty) {
                 roots.push(symbol);
             }
@@ -127,7 +137,7 @@ impl Interface {
         Ok(interface)
     }
 
-    /// Adds another file's interface, as for a linked module. Fails with a type's name if the
+    /// Adds the interface of another file, or of other kernels. Fails with a type's name if the
     /// two disagree on it.
     pub(crate) fn merge(&mut self, other: Self) -> Result<(), String> {
         for (name, definition) in other.types {
@@ -143,17 +153,19 @@ impl Interface {
         let known: HashSet<_> = self.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
         self.kernels
             .extend(other.kernels.into_iter().filter(|kernel| !known.contains(&kernel.symbol)));
-        self.variables.extend(other.variables);
+        let known: HashSet<_> =
+            self.variables.iter().map(|variable| variable.symbol.clone()).collect();
+        self.variables.extend(
+            other.variables.into_iter().filter(|variable| !known.contains(&variable.symbol)),
+        );
+        self.library_constants.extend(other.library_constants);
         Ok(())
     }
 }
 
-/// CUDA's C++ library has constant function objects by the dozen, which are no use to Rust.
-pub(crate) fn is_library_constant(symbol: &str) -> bool {
+fn is_in_cudas_libraries(symbol: &str) -> bool {
     let name = demangle(symbol);
-    ["cuda::std::", "cuda::__", "thrust::", "cub::"]
-        .iter()
-        .any(|namespace| name.starts_with(namespace))
+    ["cuda::", "thrust::", "cub::"].iter().any(|namespace| name.starts_with(namespace))
 }
 
 /// The C++ names of those `symbols` that `decltype` can be asked about.

@@ -8,7 +8,7 @@ const START_COST: u64 = 5_000;
 /// A unit is not cut while it costs less than this many starts.
 const STARTS_PER_UNIT: u64 = 6;
 /// Each unit reads the whole file, so their number is bounded to keep the total time linear.
-const ABOUT_MOST_UNITS: u64 = 48;
+const ABOUT_MOST_UNITS: u64 = 24;
 
 /// A kernel, or one instance of a template.
 #[derive(Clone, Copy, Debug)]

@@ -125,7 +125,6 @@ impl<'a> Splitter<'a> {
     /// What turns the file into this unit.
     pub(crate) fn edits(&self, unit: &UnitPlan) -> Vec<Edit> {
         let helpers = self.reach.helpers_of(unit.kernels.keys().copied());
-        let kernel_stub = format!("{{ asm volatile(\"{KERNEL_STUB_MARK}\"); }}");
         let mut edits = Vec::new();
         for (index, function) in self.outline.functions.iter().enumerate() {
             let body = &function.body;
@@ -148,28 +147,27 @@ impl<'a> Splitter<'a> {
                     edits.push(Edit { tokens: body.start..body.start + 1, text: open });
                     edits.push(Edit {
                         tokens: body.end - 1..body.end,
-                        text: format!("}} else {kernel_stub} }}"),
+                        text: format!("}} else {} }}", kernel_stub()),
                     });
                 }
-                // Taking it out whole keeps this unit the same when such a kernel comes or goes.
-                (Role::Kernel, None) if self.can_vanish(function) => {
-                    edits.push(Edit {
-                        tokens: function.header.start..body.end,
-                        text: String::new(),
-                    });
-                }
-                (Role::Kernel, None) => {
-                    edits.push(Edit { tokens: body.clone(), text: kernel_stub.clone() })
-                }
+                (Role::Kernel, None) => edits.push(self.without_kernel(function)),
             }
         }
         edits
     }
 
-    /// An internal kernel stays, so that every unit can warn if it is never used.
-    fn can_vanish(&self, kernel: &Function) -> bool {
-        !kernel.is_internal && self.reach.is_named_once(self.text.word(kernel.name))
+    /// Takes a kernel out whole if nothing names it, which keeps the other units the same when it
+    /// comes or goes. An internal one stays, so that every unit can warn if it is never used.
+    pub(crate) fn without_kernel(&self, kernel: &Function) -> Edit {
+        match !kernel.is_internal && self.reach.is_named_once(self.text.word(kernel.name)) {
+            true => Edit { tokens: kernel.header.start..kernel.body.end, text: String::new() },
+            false => Edit { tokens: kernel.body.clone(), text: kernel_stub() },
+        }
     }
+}
+
+fn kernel_stub() -> String {
+    format!("{{ asm volatile(\"{KERNEL_STUB_MARK}\"); }}")
 }
 
 /// What a file costs when it is not split, on the scale of [`UnitPlan::cost`].

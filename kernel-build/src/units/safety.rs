@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{
     compile::Assembled,
-    read::demangle::demangle,
-    types::{Interface, VariableInterface, is_library_constant},
+    read::{demangle::demangle, ptx::Use},
+    types::{Interface, VariableInterface},
 };
 
 /// What compilers call literals and the tables of their own libraries, which nothing writes to.
@@ -25,16 +25,11 @@ pub(crate) fn reason_not_to_split(
         return Some(state);
     }
     // Each unit has its own copy of a constant, at another address.
-    let mut exposed = HashSet::new();
-    let is_the_users =
-        |symbol: &&String| interface.variables.iter().any(|variable| variable.symbol == **symbol);
-    if let Some(symbol) = units
-        .iter()
-        .flat_map(|unit| &unit.exposed_variables)
-        .filter(is_the_users)
-        .find(|symbol| !exposed.insert(*symbol))
-    {
-        return Some(format!("several kernels use the address of `{}`", demangle(symbol)));
+    for VariableInterface { symbol, .. } in &interface.variables {
+        let uses: Vec<_> = units.iter().filter_map(|unit| unit.variable_uses.get(symbol)).collect();
+        if uses.len() > 1 && uses.contains(&&Use::Exposed) {
+            return Some(format!("several kernels use the address of `{}`", demangle(symbol)));
+        }
     }
     let mut copies = HashMap::<_, usize>::new();
     for kernel in units.iter().flat_map(|unit| &unit.kernels) {
@@ -69,7 +64,7 @@ pub(crate) fn mutable_state(
     let is_fixed = |symbol: &str| {
         constants.contains(symbol)
             || LITERAL_PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))
-            || is_library_constant(symbol)
+            || interface.library_constants.iter().any(|constant| constant == symbol)
     };
     if let Some(symbol) =
         units.iter().flat_map(|unit| &unit.variables).find(|symbol| !is_fixed(symbol))

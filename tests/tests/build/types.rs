@@ -202,3 +202,26 @@ fn an_alignment_is_never_guessed_for_a_parameter() {
         &["`S* s` could not be measured"],
     );
 }
+
+#[test]
+fn a_huge_file_is_typed_in_several_passes() {
+    let kernel = |i| {
+        format!(
+            "{} __global__ void k{i}(S<{}> s) {{ v++; }}\n",
+            if i % 2 == 0 { "static" } else { "" },
+            i % 3 + 1
+        )
+    };
+    let manifest = built(&format!(
+        "template <int N> struct S {{ int a[N]; }};\n__device__ int v;\n{}",
+        (0..600).map(kernel).collect::<String>()
+    ));
+    assert_eq!(
+        signatures(&manifest),
+        (0..600).map(|i| format!("k{i}(s: S<{}>)", i % 3 + 1)).collect::<Vec<_>>()
+    );
+    assert_eq!(
+        (manifest.kernels[599].location.line, manifest.types.len(), manifest.variables.len()),
+        (602, 3, 1)
+    );
+}
