@@ -114,11 +114,9 @@ impl Run for Command {
     #[track_caller]
     fn fails(&mut self) -> String {
         let output = self.output().unwrap();
-        assert!(
-            !output.status.success() && !text(&output).contains("panicked"),
-            "{}",
-            text(&output)
-        );
+        // "evaluation panicked" is only rustc's word for a failed layout assertion.
+        let panicked = text(&output).replace("evaluation panicked", "").contains("panicked");
+        assert!(!output.status.success() && !panicked, "{}", text(&output));
         text(&output)
     }
 }

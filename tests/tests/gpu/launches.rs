@@ -61,6 +61,7 @@ fn scalars_arrive_whole() -> Outcome {
 
 #[test]
 #[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+#[expect(clippy::needless_borrows_for_generic_args, reason = "a borrowed view is one of the kinds")]
 fn every_kind_of_pointer_argument() -> Outcome {
     let (context, stream) = gpu();
     let module = basics::load(&context)?;
