@@ -12,7 +12,8 @@ fn each_limit_warns_or_denies_and_never_changes_the_code() {
     let sandbox = Sandbox::new(format!("{}{shared}", case!("reports/spill.cu")));
     let quiet = || sandbox.build().report(Report::Off).clone();
     let images = (quiet().ok(), sandbox.images()).1;
-    let limits: [(&str, fn(Budget) -> Budget, &str); 5] = [
+    type Limit = fn(Budget) -> Budget;
+    let limits: [(&str, Limit, &str); 5] = [
         (
             "squeezed",
             |budget| budget.registers(63),

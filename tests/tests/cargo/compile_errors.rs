@@ -3,7 +3,7 @@
 //! In each file of `tests/ui`, a line that must fail ends with `//~ <place> => <message>`: the
 //! code that the error points at, and a part of what it says. No other line may fail.
 
-use std::fs;
+use std::{fs, iter};
 
 use serde_json::Value;
 
@@ -45,12 +45,16 @@ fn each_misuse_points_at_its_cause() {
 
 /// The code that an error points at, if that starts on line `number`.
 fn place(error: &Value, number: u64) -> Option<String> {
-    let span = error["spans"]
-        .as_array()?
-        .iter()
-        .find(|span| span["is_primary"] == true && span["line_start"] == number)?;
+    let primary = error["spans"].as_array()?.iter().filter(|span| span["is_primary"] == true);
+    let span = primary.filter_map(in_users_file).find(|span| span["line_start"] == number)?;
     let line = &span["text"][0];
     let range = line["highlight_start"].as_u64()? as usize - 1
         ..line["highlight_end"].as_u64()? as usize - 1;
-    Some(line["text"].as_str()?[range].to_owned()).filter(|_| span["file_name"] == "src/main.rs")
+    Some(line["text"].as_str()?[range].to_owned())
+}
+
+/// rustc shows an error inside `assert!` at the place that called it.
+fn in_users_file(span: &Value) -> Option<&Value> {
+    iter::successors(Some(span), |span| span["expansion"].get("span"))
+        .find(|span| span["file_name"] == "src/main.rs")
 }
