@@ -39,12 +39,15 @@ impl Job<'_> {
         let mut arguments: Vec<_> =
             words[1..].iter().map(|word| if is_path(word) { "unit.cup" } else { word }).collect();
         // sccache looks for `<input> -o <output>` at the end.
-        if let Some(output) = arguments
+        let output = arguments.windows(2).position(|pair| pair[0] == "-o");
+        let input = arguments[..output.unwrap_or(0)]
             .iter()
-            .position(|word| *word == "-o")
-            .filter(|at| (1..arguments.len() - 1).contains(at))
-        {
-            arguments[output - 1..].rotate_left(3);
+            .rposition(|word| matches!(*word, "unit.cup" | "unit.ptx"));
+        if let (Some(input), Some(output)) = (input, output) {
+            let ending = [arguments[input], "-o", arguments[output + 1]];
+            arguments.drain(output..output + 2);
+            arguments.remove(input);
+            arguments.extend(ending);
         }
         let mut command = self.session.environment.command(launcher);
         command.arg(program).args(arguments).current_dir(scratch.path());
