@@ -16,6 +16,8 @@ use crate::{
     units::{Splitter, instance_prelude},
 };
 
+pub(super) const SOURCE_FILE: &str = "unit.cup";
+
 /// A debug compile takes time in the square of its kernels, so a huge file gets several.
 const KERNELS_PER_TYPE_PASS: usize = 512;
 const MOST_TYPE_PASSES: usize = 128;
@@ -210,7 +212,7 @@ impl<'a> FrontEnd<'a> {
     ) -> Result<(Vec<u8>, String)> {
         let (session, alias) = (self.job.session, &self.alias);
         let scratch = session.scratch.folder()?;
-        scratch.write("unit.cup", &rendered.bytes)?;
+        scratch.write(SOURCE_FILE, &rendered.bytes)?;
         let mut command = self.nvcc.command(&session.environment, &scratch);
         command.args(arguments).arg(format!("-arch={}", self.job.target.arch));
         // Without these, symbols would hold a hash of the folder and the process's number.
@@ -220,7 +222,7 @@ impl<'a> FrontEnd<'a> {
                 .then_some("--frandom-seed=1"),
         );
         // nvcc would have ptxas parse the PTX, which is done when it is assembled.
-        command.args(["-Xptxas=--version", &format!("-{output}"), "unit.cup", "-o", "unit.out"]);
+        command.args(["-Xptxas=--version", &format!("-{output}"), SOURCE_FILE, "-o", "unit.out"]);
         let log = match output {
             "ptx" => self.job.run_step(self.nvcc, &mut command, "cicc", &scratch)?,
             // sccache does not know this form of the command.

@@ -6,7 +6,7 @@
 
 use std::{path::Path, process::Command};
 
-use super::Job;
+use super::{Job, assemble::PTX_FILE, front_end::SOURCE_FILE};
 use crate::{
     error::{Result, fail},
     run::{Scratch, run},
@@ -35,14 +35,14 @@ impl Job<'_> {
             fail!("cannot tell how {} runs {tool}; build without the launcher", nvcc.about.name);
         };
         // The one path in the command is the input's, and a later argument overrides it.
-        let is_path = |word: &String| Path::new(word).is_absolute() && word.ends_with("unit.cup");
+        let is_path = |word: &String| Path::new(word).is_absolute() && word.ends_with(SOURCE_FILE);
         let mut arguments: Vec<_> =
-            words[1..].iter().map(|word| if is_path(word) { "unit.cup" } else { word }).collect();
+            words[1..].iter().map(|word| if is_path(word) { SOURCE_FILE } else { word }).collect();
         // sccache looks for `<input> -o <output>` at the end.
         let output = arguments.windows(2).position(|pair| pair[0] == "-o");
         let input = arguments[..output.unwrap_or(0)]
             .iter()
-            .rposition(|word| matches!(*word, "unit.cup" | "unit.ptx"));
+            .rposition(|word| matches!(*word, SOURCE_FILE | PTX_FILE));
         if let (Some(input), Some(output)) = (input, output) {
             let ending = [arguments[input], "-o", arguments[output + 1]];
             arguments.drain(output..output + 2);
