@@ -9,6 +9,7 @@
 //! kernel's types, and shows registers and spills as Cargo warnings. It needs no GPU.
 
 mod api;
+mod bundle;
 mod compile;
 mod environment;
 mod error;

@@ -15,12 +15,11 @@ use proptest::{
 
 use crate::{
     Baseline,
+    bundle::{Bundle, Frame},
     environment::Environment,
-    output::bundle::Bundle,
     plan::ArchRequest,
     preprocessed::{Lines, Outline, Rendered, Text},
     read::{demangle::demangle, diagnostics, ptx::Ptx, ptxas::Log, spill_lines::spill_lines},
-    run::{seal, unseal},
     types::{Interface, from_ptx, hollow_edits},
     units::Splitter,
 };
@@ -29,7 +28,7 @@ const CASES: u32 = 300;
 const LONGEST_CASE: Duration = Duration::from_secs(10);
 
 const DEBUG_PTX: &[u8] = include_bytes!("../fixtures/debug.ptx");
-const BUNDLE: &[u8] = include_bytes!("../../tests/stored/format-1.bundle");
+const BUNDLE: &[u8] = include_bytes!("../../tests/stored/rich/format-1.bundle");
 
 /// One change to a text: where, which kind, a second place, and a byte.
 type Damage = (Index, u8, Index, u8);
@@ -190,19 +189,20 @@ fn bundles() {
     survives(BUNDLE, |bytes| assert!(Bundle::parse(bytes).is_err() || bytes == BUNDLE));
 }
 
-/// With a right checksum, the damage gets as far as the contents, among which is a manifest.
+/// With a right checksum, the damage gets as far as the contents.
+#[test]
+fn contents_of_bundles() {
+    let frame = Frame::open(BUNDLE).unwrap();
+    survives(frame.json, |json| _ = Bundle::parse(&Frame { json, ..frame }.to_bytes()));
+}
+
 #[test]
 fn manifests() {
-    let (header, sealed) =
-        BUNDLE.split_at(BUNDLE.iter().position(|byte| *byte == b'\n').unwrap() + 1);
-    let (json, images) = unseal(header, sealed).unwrap();
-    let start = memchr::memmem::find(json, b"{\"format\"").unwrap();
-    let end = memchr::memmem::find(json, b",\"images\"").unwrap();
-    assert!(Manifest::from_json(&json[start..end]).is_ok());
-    survives(&json[start..end], |manifest| {
-        let _ = Manifest::from_json(manifest).map(|manifest| crate::FileReport::new(&manifest));
-        let json = [&json[..start], manifest, &json[end..]].concat();
-        let _ = Bundle::parse(&[header, &seal(header, &json, images)].concat());
+    let bundle = Bundle::parse(BUNDLE).unwrap();
+    let json = serde_json::to_vec(bundle.manifests().next().unwrap()).unwrap();
+    assert!(Manifest::from_json(&json).is_ok());
+    survives(&json, |json| {
+        let _ = Manifest::from_json(json).map(|manifest| crate::FileReport::new(&manifest));
     });
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Arch, Definitions, Resources, Type};
 
-/// The format number. Bundles store manifests, so a change to it needs a migration.
+/// The format number, by which the macro knows a manifest of another release. Users store none.
 pub const FORMAT: u32 = 1;
 
 /// Where an image lies in the module's image file.

@@ -1,6 +1,5 @@
-//! What a build leaves behind: manifests, images, bundles and lines for Cargo.
+//! What a build leaves behind: manifests, images and lines for Cargo.
 
-pub(crate) mod bundle;
 mod files;
 mod merge;
 mod watch;
@@ -11,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use files::Writer;
+pub(crate) use files::{Writer, to_json, write_if_changed};
 use kernel_manifest::{Arch, Manifest};
 pub(crate) use merge::merge;
 pub(crate) use watch::watched_paths;
@@ -33,7 +32,10 @@ pub(crate) struct Module {
 
 impl Module {
     /// The inputs that are the package's own. `-isystem` makes those look foreign too.
-    fn own_inputs<'a>(&'a self, plan: &'a ModulePlan) -> impl Iterator<Item = &'a PathBuf> {
+    pub(crate) fn own_inputs<'a>(
+        &'a self,
+        plan: &'a ModulePlan,
+    ) -> impl Iterator<Item = &'a PathBuf> {
         let is_searched =
             |path: &PathBuf| plan.flags.include_folders().any(|folder| path.starts_with(folder));
         self.inputs
@@ -44,7 +46,7 @@ impl Module {
 
     /// The names that a new file would need in order to change the build: those that the sources
     /// ask for, even under `__has_include`, and the ends of the paths of all that was read.
-    fn header_names(&self, plan: &ModulePlan) -> BTreeSet<String> {
+    pub(crate) fn header_names(&self, plan: &ModulePlan) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for (path, _) in &self.inputs {
             let mut parts = path.iter().rev().map(|part| part.to_string_lossy());

@@ -3,12 +3,10 @@
 use super::from_source;
 use crate::{
     Build,
+    bundle::{self, Bundle},
     compile::Session,
     error::{Error, Result},
-    output::{
-        Module,
-        bundle::{self, Bundle},
-    },
+    output::Module,
     plan::ModulePlan,
 };
 

@@ -10,5 +10,5 @@ pub(crate) use cache::{Cache, Key, Stored, append};
 pub(crate) use jobs::{Jobs, Priority};
 pub(crate) use process::run;
 pub(crate) use scratch::{Scratch, ScratchSpace};
+pub(crate) use store::write_atomically;
 pub use store::{CacheFolder, CacheUsage};
-pub(crate) use store::{seal, unseal, write_atomically};

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kernel_build::Build;
+use kernel_build::{Build, Source, Standard};
+use kernel_manifest::Shape;
 
 use crate::sandbox::*;
 
@@ -90,8 +91,8 @@ fn a_damaged_or_newer_bundle_is_refused() {
         sandbox.write("k.bundle", damaged);
         assert_has(&bundled(&sandbox).fails(), &["k.bundle is damaged", "cargo kernels pack"]);
     }
-    sandbox.write("k.bundle", "kernel-bundle 2\n");
-    assert_has(&bundled(&sandbox).fails(), &["has format 2", "update kernel-build"]);
+    sandbox.write("k.bundle", "kernel-bundle 3\n");
+    assert_has(&bundled(&sandbox).fails(), &["has format 3", "update kernel-build"]);
 }
 
 #[test]
@@ -126,6 +127,98 @@ fn stored_formats_still_open() {
     assert_eq!(build.env("NVCC", "/nowhere").ok().warnings.len(), 1);
     assert_eq!(sandbox.manifest().kernels[0].signature(), "k(int* out)");
     assert!(!sandbox.images().is_empty());
+}
+
+/// The package in `tests/stored/rich`, with no toolkit. `module` is the one source to build.
+fn rich_package(bundle: &[u8], module: &Source) -> (Sandbox, Build) {
+    let sandbox = Sandbox::new("");
+    sandbox.write("types.cu", include_bytes!("../../stored/rich/types.cu"));
+    sandbox.write("spill.cu", include_bytes!("../../stored/rich/spill.cu"));
+    sandbox.write("include/shapes.cuh", include_bytes!("../../stored/rich/include/shapes.cuh"));
+    sandbox.write("k.bundle", bundle);
+    let build = sandbox.bare().source(module).bundle("k.bundle").env("NVCC", "/nowhere").clone();
+    (sandbox, build)
+}
+
+const RICH_FORMAT_1: &[u8] = include_bytes!("../../stored/rich/format-1.bundle");
+
+fn rich_types() -> Source {
+    let mut source = Source::new("types.cu");
+    source.include("include").define("SCALE", "2.5f").standard(Standard::Cpp17);
+    source.instantiate("fill<3>").keep_ptx(true).archs("80,90").clone()
+}
+
+#[test]
+fn format_1_keeps_its_types_variables_and_ptx() {
+    let (sandbox, build) = rich_package(RICH_FORMAT_1, &rich_types());
+    let report = build.ok();
+    assert_has(
+        &report.warnings.join("\n"),
+        &[
+            "variable \"idle\" was declared",
+            "types.cu:19: unwrapped gets no wrapper",
+            "types.cu:9: draw [sm_80]: 14 registers, no spills, 128 B shared, 48 B constant, \
+             blocks up to 128, 100% occupancy",
+        ],
+    );
+    let ptx = fs::read_to_string(report.files[0].targets[1].ptx().unwrap()).unwrap();
+    assert_has(&ptx, &[".target sm_90", ".entry clustered"]);
+
+    let manifest = sandbox.manifest();
+    assert_eq!((manifest.toolkit, manifest.stateful), ((13, 0), true));
+    let unit = &manifest.targets[1].units[0];
+    assert_eq!((&unit.cubin, &unit.ptx), (&Some(1592..3440), &Some(3440..4200)));
+    assert_eq!(sandbox.images().len(), 4200);
+
+    let [draw, fill, unwrapped, clustered] = &manifest.kernels[..] else { panic!() };
+    assert_eq!(draw.signature(), "draw(Shape shape, const void* from, size_t n, float* out)");
+    let types: Vec<_> = draw.parameters.iter().flatten().map(|p| p.ty.to_string()).collect();
+    assert_eq!(types, ["Shape", "*const Void", "usize", "*mut f32"]);
+    let bounds = draw.builds[1].bounds;
+    assert_eq!((bounds.max_threads, bounds.min_blocks), (Some(128), Some(2)));
+    assert_eq!((&*fill.name, &*fill.symbol), ("fill<3>", "_Z4fillILi3EEvPi"));
+    assert_eq!(fill.builds[0].bounds.max_registers, Some(40));
+    assert_has(unwrapped.parameters.as_ref().unwrap_err(), &["could not be measured"]);
+    assert_eq!(clustered.builds.len(), 1);
+    assert_eq!(clustered.builds[0].bounds.cluster, Some([2, 1, 1]));
+
+    let variables = manifest.variables.iter();
+    let variables: Vec<_> =
+        variables.map(|v| format!("{}: {} {}", v.name, v.ty, v.writable)).collect();
+    assert_eq!(variables, ["counter: i32 true", "favourite: Shape true", "scale: f32 false"]);
+    for (name, expected) in [
+        ("Bits", "4 bytes, aligned to 4; real: f32 at 0; whole: u32 at 0"),
+        ("Mode", "2 bytes, aligned to 2; Back = -2; Ahead = 5"),
+        (
+            "Shape",
+            "48 bytes, aligned to 16; mode: Mode at 0; bits: Bits at 4; weights: [f16; 3] at 8; \
+             corner: float4 at 16; next: *const Hidden at 32",
+        ),
+    ] {
+        assert_eq!(manifest.types[name].to_string(), expected);
+    }
+    assert!(matches!(manifest.types["Bits"].shape, Shape::Union(_)));
+    assert_eq!(manifest.types["Hidden"].shape, Shape::Opaque);
+    assert_eq!(manifest.types["float4"].shape, Shape::Provided("float4".into()));
+
+    sandbox.write("include/shapes.cuh", "");
+    assert_has(&build.fails(), &["include/shapes.cuh has changed"]);
+}
+
+#[test]
+fn format_1_keeps_its_spills() {
+    let source = Source::new("spill.cu").archs("90-real").flag("-maxrregcount=128").clone();
+    let (_sandbox, build) = rich_package(RICH_FORMAT_1, &source);
+    assert_has(
+        &build.says(),
+        &[
+            "capped by -maxrregcount=128",
+            "spill.cu:15: outer spills (in mix) [sm_90]: 32 registers, 316 B spill stores, \
+             316 B spill loads, 160 B stack",
+            "spill.cu:5: 88 spill instructions",
+            "without its bound: 55 registers, no spills, blocks up to 1024, 56% occupancy",
+        ],
+    );
 }
 
 #[test]

@@ -1,43 +1,40 @@
 //! Prebuilt modules that a package ships, and the proof that they still match it.
 
+mod format_1;
+mod format_2;
+mod frame;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    ops::Range,
     path::{Path, PathBuf},
 };
 
+pub(crate) use frame::Frame;
 use kernel_manifest::{Arch, Manifest};
-use serde::{Deserialize, Serialize};
 
-use super::{
-    Module,
-    files::{to_json, write_if_changed},
-};
 use crate::{
     compile::Session,
     error::{Error, Result, fail},
+    output::{Module, write_if_changed},
     plan::{ModulePlan, Route, TargetPlan, display_name},
-    run::{append, seal, unseal},
 };
 
-/// The first line is this and the format. Users store bundles, so a new format needs a migration.
-const MAGIC: &str = "kernel-bundle ";
-const FORMAT: u32 = 1;
 const OUT_DIR_NAME: &str = "$OUT_DIR";
 
-#[derive(Debug, Serialize, Deserialize)]
-struct Contents {
+/// A bundle of any format, once it has been read.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Bundle {
     /// False if it holds signatures alone.
     has_images: bool,
     modules: Vec<Packed>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 struct Packed {
     manifest: Manifest,
-    images: Range<usize>,
-    ptx_texts: Vec<(Arch, Range<usize>)>,
+    images: Vec<u8>,
+    ptx_texts: Vec<(Arch, Vec<u8>)>,
     warnings: Vec<String>,
     options: Vec<String>,
     /// The package's own files, with their hashes.
@@ -48,11 +45,6 @@ struct Packed {
     namesakes: BTreeSet<String>,
 }
 
-pub(crate) struct Bundle {
-    contents: Contents,
-    bytes: Vec<u8>,
-}
-
 pub(crate) fn write(
     path: &Path,
     session: &Session,
@@ -60,7 +52,7 @@ pub(crate) fn write(
     modules: &[Module],
     has_images: bool,
 ) -> Result<()> {
-    let (mut contents, mut bytes) = (Contents { has_images, modules: Vec::new() }, Vec::new());
+    let mut bundle = Bundle { has_images, modules: Vec::new() };
     for (plan, module) in plans.iter().zip(modules) {
         if let Route::Library(name) = &plan.route {
             fail!(
@@ -77,7 +69,7 @@ pub(crate) fn write(
         let sources = own
             .map(|path| Ok((portable_name(path, session), hash_of(path)?)))
             .collect::<Result<_>>()?;
-        let mut store = |part: &[u8]| append(&mut bytes, if has_images { part } else { &[] });
+        let store = |part: &[u8]| if has_images { part.to_vec() } else { Vec::new() };
         let mut packed = Packed {
             manifest,
             images: store(&module.images),
@@ -89,13 +81,9 @@ pub(crate) fn write(
             namesakes: BTreeSet::new(),
         };
         packed.namesakes = packed.find_namesakes(plan, session);
-        contents.modules.push(packed);
+        bundle.modules.push(packed);
     }
-    let header = format!("{MAGIC}{FORMAT}\n");
-    write_if_changed(
-        path,
-        &[header.as_bytes(), &seal(header.as_bytes(), &to_json(&contents)?, &bytes)].concat(),
-    )
+    write_if_changed(path, &format_2::write(bundle)?)
 }
 
 impl Bundle {
@@ -106,40 +94,28 @@ impl Bundle {
     }
 
     pub(crate) fn parse(file: &[u8]) -> Result<Self> {
-        let damaged = || {
-            Error::new(
-                "is damaged; restore it, mark it as binary in version control, or run `cargo kernels pack`",
-            )
+        let read = match Frame::format_of(file).ok_or_else(damaged)? {
+            format_1::NUMBER => format_1::read,
+            format_2::NUMBER => format_2::read,
+            other => fail!(
+                "has format {other}, and this release reads up to {}; update kernel-build",
+                format_2::NUMBER
+            ),
         };
-        let (header, sealed) =
-            file.split_at(file.iter().position(|byte| *byte == b'\n').ok_or_else(damaged)? + 1);
-        let format = str::from_utf8(header)
-            .ok()
-            .and_then(|line| line.strip_prefix(MAGIC)?.trim().parse::<u32>().ok());
-        match format.ok_or_else(damaged)? {
-            FORMAT => {}
-            other => {
-                fail!("has format {other}, and this release reads {FORMAT}; update kernel-build")
-            }
+        let bundle = Frame::open(file).and_then(|frame| read(&frame)).ok_or_else(damaged)?;
+        if !bundle.modules.iter().all(|packed| packed.manifest.is_consistent(packed.images.len())) {
+            return Err(damaged());
         }
-        let (json, bytes) = unseal(header, sealed).ok_or_else(damaged)?;
-        let contents: Contents = serde_json::from_slice(json).map_err(|_| damaged())?;
-        let is_whole = |packed: &Packed| {
-            let texts_fit =
-                packed.ptx_texts.iter().all(|(_, range)| bytes.get(range.clone()).is_some());
-            texts_fit
-                && bytes
-                    .get(packed.images.clone())
-                    .is_some_and(|images| packed.manifest.is_consistent(images.len()))
-        };
-        match contents.modules.iter().all(is_whole) {
-            true => Ok(Self { contents, bytes: bytes.to_vec() }),
-            false => Err(damaged()),
-        }
+        Ok(bundle)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        self.modules.iter().map(|packed| &packed.manifest)
     }
 
     pub(crate) fn has_images(&self) -> bool {
-        self.contents.has_images
+        self.has_images
     }
 
     /// The modules for `plans`, or why the bundle cannot stand in for them. `any_archs` is for
@@ -152,8 +128,7 @@ impl Bundle {
     ) -> Result<Vec<Module>, String> {
         let module = |plan: &ModulePlan| {
             let name = &plan.name;
-            let packed =
-                self.contents.modules.iter().find(|packed| packed.manifest.source == *name);
+            let packed = self.modules.iter().find(|packed| packed.manifest.source == *name);
             let packed = packed.ok_or_else(|| format!("it does not have {name}"))?;
             packed.check_sources(plan, session)?;
             if !any_archs
@@ -167,12 +142,8 @@ impl Bundle {
             }
             Ok(Module {
                 manifest: packed.manifest.clone(),
-                images: self.bytes[packed.images.clone()].to_vec(),
-                ptx_texts: packed
-                    .ptx_texts
-                    .iter()
-                    .map(|(arch, range)| (*arch, self.bytes[range.clone()].to_vec()))
-                    .collect(),
+                images: packed.images.clone(),
+                ptx_texts: packed.ptx_texts.clone(),
                 object: None,
                 warnings: packed.warnings.clone(),
                 inputs: packed.sources.keys().map(|name| (path_of(name, session), false)).collect(),
@@ -180,6 +151,12 @@ impl Bundle {
         };
         plans.iter().map(module).collect()
     }
+}
+
+fn damaged() -> Error {
+    Error::new(
+        "is damaged; restore it, mark it as binary in version control, or run `cargo kernels pack`",
+    )
 }
 
 impl Packed {
@@ -251,4 +228,18 @@ fn hash_of(path: &Path) -> Result<String> {
         start = line_end + 1;
     }
     Ok(hasher.update(&bytes[start..]).finalize().to_hex().to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_2_keeps_all_of_a_module() {
+        let migrated =
+            Bundle::parse(include_bytes!("../../../tests/stored/rich/format-1.bundle")).unwrap();
+        let file = format_2::write(migrated.clone()).unwrap();
+        assert!(file.starts_with(b"kernel-bundle 2\n"));
+        assert_eq!(Bundle::parse(&file).unwrap(), migrated);
+    }
 }
