@@ -35,6 +35,11 @@ impl Error {
         if messages.is_empty() { Ok(()) } else { Err(Self::new(messages.join("\n"))) }
     }
 
+    /// What the compiler said, if it refused the code.
+    pub(crate) fn rejection_log(&self) -> Option<&str> {
+        self.is_rejection.then_some(&self.message)
+    }
+
     pub(crate) fn message(&self) -> &str {
         &self.message
     }
@@ -44,7 +49,7 @@ impl Error {
 /// may pass, so it must not lead to a fallback whose result would be cached.
 pub(crate) fn unless_rejected<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.is_rejection => Ok(None),
+        Err(error) if error.rejection_log().is_some() => Ok(None),
         result => result.map(Some),
     }
 }

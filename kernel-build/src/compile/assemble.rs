@@ -2,11 +2,11 @@
 
 use kernel_manifest::Location;
 
-use super::{Assembled, Job, Purpose};
+use super::{Assembled, Purpose, Wanted, launcher::run_tool};
 use crate::{
     error::Result,
-    read::{diagnostics, ptx::Ptx, ptxas::Log},
-    run::{Key, Scratch, Stored, append, run},
+    read::{diagnostics, image, ptx::Ptx, ptxas::Log},
+    run::{Context, Scratch, Step, Stored, append, run},
     toolkit::{Nvcc, Version},
     units::KERNEL_STUB_MARK,
 };
@@ -14,106 +14,122 @@ use crate::{
 /// What ptxas calls its input.
 pub(super) const PTX_FILE: &str = "unit.ptx";
 pub(super) const CUBIN_FILE: &str = "unit.cubin";
+const FATBIN_FILE: &str = "unit.fatbin";
 
-impl Job<'_> {
-    /// Starts the key of a step that runs nvcc with `arguments`.
-    pub(super) fn key(&self, step: &str, nvcc: &Nvcc, arguments: &[String]) -> Key {
-        Key::new(step).with(&nvcc.about.identity).with_value((arguments, self.target.arch))
+/// All but the PTX that decides what assembling gives.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Assembler<'a> {
+    pub nvcc: &'a Nvcc,
+    pub arguments: &'a [String],
+    pub wanted: Wanted,
+}
+
+#[derive(Hash)]
+struct Assemble<'a> {
+    assembler: Assembler<'a>,
+    text: &'a str,
+}
+
+impl Step for Assemble<'_> {
+    type Output = Assembled;
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Assembled>> {
+        let assembler = self.assembler;
+        let scratch = context.scratch()?;
+        let ptx = Ptx::parse(self.text);
+        let log = assembler.run_ptxas(context, &ptx, &scratch)?;
+        let arch = assembler.wanted.target.arch;
+        let mut unit = Assembled::describe(&ptx, &Log::parse(&log, None), arch)?;
+        unit.warnings = diagnostics::warnings(&log);
+        assembler.add_images(context, unit, &scratch, self.text)
     }
+}
 
-    /// Also covers which images are made.
-    pub(super) fn image_key(&self, step: &str, nvcc: &Nvcc, arguments: &[String]) -> Key {
-        self.key(step, nvcc, arguments).with_value((
-            self.target,
-            self.purpose,
-            self.module.keep_ptx,
-        ))
-    }
-
-    /// Assembles PTX, less any stubs. The caller holds a job token.
-    pub(super) fn assemble(
-        &self,
-        nvcc: &Nvcc,
-        arguments: &[String],
-        text: &str,
-    ) -> Result<Stored<Assembled>> {
+impl Assembler<'_> {
+    /// Assembles PTX, less the kernels of other units.
+    pub(super) fn assemble(self, context: &Context<'_>, text: &str) -> Result<Stored<Assembled>> {
         let whole = Ptx::parse(text);
         // Checked first, since code may hold the address of a kernel that is about to go.
         let uses_function_addresses = whole.uses_function_addresses();
-        let unwanted =
-            whole.entries.iter().filter_map(|entry| match entry.mentions(KERNEL_STUB_MARK) {
-                true => Some(entry.range.clone()),
-                false => (self.purpose == Purpose::WithoutBounds).then(|| entry.directives()),
-            });
-        let text = whole.without(unwanted);
-        let mut assembled = self.session.cache.step(
-            &self.image_key("assemble", nvcc, arguments).with(&text),
-            || {
-                let (scratch, ptx) = (self.session.scratch.folder()?, Ptx::parse(&text));
-                let log = self.run_ptxas(nvcc, arguments, &ptx, &scratch)?;
-                let mut unit =
-                    Assembled::describe(&ptx, &Log::parse(&log, None), self.target.arch)?;
-                unit.warnings = diagnostics::warnings(&log);
-                self.add_images(unit, nvcc, &scratch, &text)
-            },
-        )?;
+        let mut unwanted = Vec::new();
+        for entry in &whole.entries {
+            if entry.mentions(KERNEL_STUB_MARK) {
+                unwanted.push(entry.range.clone());
+            } else if self.wanted.purpose == Purpose::WithoutBounds {
+                unwanted.push(entry.directives());
+            }
+        }
+        let text = whole.without(unwanted.into_iter());
+        let mut assembled = context.run(&Assemble { assembler: self, text: &text })?;
         assembled.data.uses_function_addresses |= uses_function_addresses;
         Ok(assembled)
     }
 
     /// Leaves the PTX and the cubin in `scratch`, and returns the log.
     pub(super) fn run_ptxas(
-        &self,
-        nvcc: &Nvcc,
-        arguments: &[String],
+        self,
+        context: &Context<'_>,
         ptx: &Ptx<'_>,
         scratch: &Scratch,
     ) -> Result<String> {
         scratch.write(PTX_FILE, ptx.text)?;
-        let mut command = nvcc.command(&self.session.environment, scratch);
-        command.args(arguments).arg(format!("-arch={}", self.target.arch));
+        let mut command = context.command(self.nvcc, scratch);
+        command.args(self.arguments).arg(format!("-arch={}", self.wanted.target.arch));
         command.args(["-cubin", "-Xptxas=-v", PTX_FILE, "-o", CUBIN_FILE]);
-        let log = self.run_step(nvcc, &mut command, "ptxas", scratch);
-        log.map_err(|failure| failure.reworded(|log| locate_ptx_lines(log, ptx)))
+        let log = run_tool(context, self.nvcc, &mut command, "ptxas", scratch)
+            .map_err(|failure| failure.reworded(|log| locate_ptx_lines(log, ptx)))?;
+        scratch.read_whole(CUBIN_FILE, image::is_whole_cubin)?;
+        Ok(log)
     }
 
     /// Compresses what the target asks for. `scratch` holds the cubin, and the PTX if it is wanted.
     pub(super) fn add_images(
-        &self,
+        self,
+        context: &Context<'_>,
         mut unit: Assembled,
-        nvcc: &Nvcc,
         scratch: &Scratch,
         text: &str,
     ) -> Result<Stored<Assembled>> {
+        let Wanted { target, purpose, keep_ptx } = self.wanted;
         let mut bytes = Vec::new();
-        match self.purpose {
+        match purpose {
             Purpose::SpillLines => unit.find_spill_lines(&scratch.read(CUBIN_FILE)?),
             Purpose::WithoutBounds => {}
             Purpose::Images => {
-                let mut pack = |wanted: bool, kind, file| {
-                    wanted
-                        .then(|| Ok(append(&mut bytes, &self.compress(nvcc, scratch, kind, file)?)))
-                        .transpose()
-                };
-                unit.images.cubin = pack(self.target.cubin, "elf", CUBIN_FILE)?;
-                unit.images.ptx = pack(self.target.ptx, "ptx", PTX_FILE)?;
-                unit.ptx_text = self.module.keep_ptx.then(|| append(&mut bytes, text.as_bytes()));
+                if target.cubin {
+                    let image = self.compress(context, scratch, "elf", CUBIN_FILE)?;
+                    unit.images.cubin = Some(append(&mut bytes, &image));
+                }
+                if target.ptx {
+                    let image = self.compress(context, scratch, "ptx", PTX_FILE)?;
+                    unit.images.ptx = Some(append(&mut bytes, &image));
+                }
+                if keep_ptx {
+                    unit.ptx_text = Some(append(&mut bytes, text.as_bytes()));
+                }
             }
         }
         Ok(Stored { data: unit, bytes })
     }
 
     /// Wraps one image in a fatbin, which the driver unpacks by itself.
-    fn compress(&self, nvcc: &Nvcc, scratch: &Scratch, kind: &str, file: &str) -> Result<Vec<u8>> {
-        let mut command = self.session.environment.command(&nvcc.fatbinary);
-        command.current_dir(scratch.path()).args(["-64", "--create=unit.fatbin", "--compress-all"]);
-        command.arg(format!("--image3=kind={kind},sm={},file={file}", self.target.arch.number()));
+    fn compress(
+        self,
+        context: &Context<'_>,
+        scratch: &Scratch,
+        kind: &str,
+        file: &str,
+    ) -> Result<Vec<u8>> {
+        let arch = self.wanted.target.arch.number();
+        let mut command = context.command(self.nvcc.fatbinary.as_path(), scratch);
+        command.args(["-64", &format!("--create={FATBIN_FILE}"), "--compress-all"]);
+        command.arg(format!("--image3=kind={kind},sm={arch},file={file}"));
         // CUDA 12 keeps its default, since drivers before 12.4 cannot unpack the other modes.
-        if nvcc.about.version >= Version(13, 0) {
+        if self.nvcc.about.version >= Version(13, 0) {
             command.arg("--compress-mode=balance");
         }
         run(&mut command)?.into_log()?;
-        scratch.read("unit.fatbin")
+        scratch.read_whole(FATBIN_FILE, image::is_whole_fatbin)
     }
 }
 

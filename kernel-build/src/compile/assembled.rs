@@ -1,7 +1,7 @@
 //! What is known of one unit once its PTX has been assembled.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ops::Range,
 };
 
@@ -15,6 +15,7 @@ use crate::{
         ptx::{self, Function, Ptx},
         ptxas::{FunctionSpill, Log},
         spill_lines::spill_lines,
+        stub::Stub,
     },
     report::with_launch_limits,
     units::HELPER_STUB_MARK,
@@ -26,6 +27,8 @@ pub(crate) struct Assembled {
     /// The PTX as text, if it was asked for.
     pub ptx_text: Option<Range<usize>>,
     pub kernels: Vec<BuiltKernel>,
+    /// What nvcc's front end says of the kernels' parameters. Other compilers say nothing.
+    pub stubs: Vec<Stub>,
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
     pub variable_uses: BTreeMap<String, ptx::Use>,
@@ -83,6 +86,13 @@ impl Assembled {
                 .any(|f| f.mentions(HELPER_STUB_MARK)),
             ..Self::default()
         })
+    }
+
+    /// Takes those of `stubs` that are about this unit's kernels.
+    pub(super) fn keep_own_stubs(&mut self, mut stubs: Vec<Stub>) {
+        let mut own: HashSet<_> = self.kernels.iter().map(|kernel| &kernel.symbol).collect();
+        stubs.retain(|stub| own.remove(&stub.symbol));
+        self.stubs = stubs;
     }
 
     /// `cubin` records source lines.

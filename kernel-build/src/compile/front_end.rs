@@ -1,31 +1,66 @@
 //! Runs nvcc's front end on edited forms of one preprocessed file.
 
-use std::path::{MAIN_SEPARATOR, Path};
+use std::{
+    hash::Hash,
+    path::{MAIN_SEPARATOR, Path},
+};
 
-use serde::{Serialize, de::DeserializeOwned};
+use kernel_manifest::Arch;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Assembled, Job};
+use super::{Assembled, Job, Wanted, assemble::Assembler, launcher::run_tool};
 use crate::{
-    error::{Result, fail, unless_rejected},
+    error::{Result, fail},
     limits,
     preprocessed::{Edit, Lines, Outline, Rendered, Role, Text},
-    read::{diagnostics, ptx::Ptx},
-    run::{Jobs, Key, Priority, Stored, run},
-    toolkit::Nvcc,
-    types::{self, Interface, Probes, hollow_edits},
-    units::{Splitter, instance_prelude},
+    read::{
+        diagnostics,
+        stub::{Stub, stubs},
+    },
+    run::{Context, Priority, Runner, Step, Stored, run},
+    toolkit::{Nvcc, Version},
+    units::instance_prelude,
 };
 
 pub(super) const SOURCE_FILE: &str = "unit.cup";
+const OUTPUT_FILE: &str = "unit.out";
+const STUB_FILE: &str = "unit.stub.c";
 
-/// A debug compile takes time in the square of its kernels, so a huge file gets several.
-const KERNELS_PER_TYPE_PASS: usize = 512;
-const MOST_TYPE_PASSES: usize = 128;
-
-pub(super) struct FrontEnd<'a> {
-    pub job: Job<'a>,
+/// A preprocessed file, and all else that decides what the front end makes of it.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Input<'a> {
     pub nvcc: &'a Nvcc,
     pub arguments: &'a [String],
+    pub arch: Arch,
+    file: &'a Path,
+    preprocessed: &'a [u8],
+    records_lines: bool,
+    root: &'a Path,
+}
+
+impl<'a> Input<'a> {
+    pub(super) fn new(
+        job: Job<'a>,
+        nvcc: &'a Nvcc,
+        arguments: &'a [String],
+        file: &'a Path,
+        preprocessed: &'a [u8],
+    ) -> Self {
+        Self {
+            nvcc,
+            arguments,
+            arch: job.target.arch,
+            file,
+            preprocessed,
+            records_lines: job.module.records_lines(),
+            root: &job.session.root,
+        }
+    }
+}
+
+pub(super) struct FrontEnd<'a> {
+    pub runner: &'a Runner<'a>,
+    pub input: Input<'a>,
     pub text: Text<'a>,
     pub outline: Outline,
     /// What the compiler takes the file's name to be. Names in unnamed namespaces are made of it.
@@ -34,49 +69,71 @@ pub(super) struct FrontEnd<'a> {
     shown_without: Option<String>,
 }
 
-/// A step's result, and the front end's log with the lines that the compiler saw.
-type Logged<T> = (T, String);
+/// What the front end compiles to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Code {
+    Ptx,
+    /// The IR for link-time optimisation.
+    LtoIr,
+}
+
+/// The rest of a front-end step: what is made of the code, and stored in its place.
+pub(super) trait Finish: Hash {
+    type Output: Serialize + DeserializeOwned;
+
+    /// Whether the compiler is to write its stub file too.
+    const READS_STUBS: bool;
+
+    fn code(&self) -> Code {
+        Code::Ptx
+    }
+
+    fn finish(&self, code: Vec<u8>, context: &Context<'_>) -> Result<Stored<Self::Output>>;
+}
+
+/// The result of a front-end step.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Finished<T> {
+    pub output: T,
+    pub log: String,
+    pub stubs: Vec<Stub>,
+}
 
 impl<'a> FrontEnd<'a> {
-    pub(super) fn new(
-        job: Job<'a>,
-        nvcc: &'a Nvcc,
-        arguments: &'a [String],
-        file: &Path,
-        preprocessed: &'a [u8],
-    ) -> Result<Self> {
-        let text = Text::new(preprocessed, &nvcc.include_folders).with_source(file);
+    pub(super) fn new(runner: &'a Runner<'a>, input: Input<'a>) -> Result<Self> {
+        let text =
+            Text::new(input.preprocessed, &input.nvcc.include_folders).with_source(input.file);
         let outline = Outline::new(&text);
         if outline.definitions(Role::Kernel).count() > limits::KERNELS {
             fail!("it has more than {} kernels; split the file", limits::KERNELS);
         }
         // A debugger needs whole paths. `__builtin_FILE` does not, and so need not vary by folder.
-        let shown_without = match job.module.records_lines() {
-            true => Some(String::new()),
-            false => text
-                .reads_its_position()
-                .then(|| format!("{}{MAIN_SEPARATOR}", job.session.root.display())),
+        let shown_without = if input.records_lines {
+            Some(String::new())
+        } else if text.reads_its_position() {
+            Some(format!("{}{MAIN_SEPARATOR}", input.root.display()))
+        } else {
+            None
         };
-        Ok(Self { job, nvcc, arguments, text, outline, alias: "kernels.cu".into(), shown_without })
+        Ok(Self { runner, input, text, outline, alias: "kernels.cu".into(), shown_without })
     }
 
     /// Whether templates can be split by instance, which takes `if constexpr`.
     pub(super) fn can_split_templates(&self) -> bool {
-        let is_old = |argument: &String| {
-            ["c++03", "c++11", "c++14"].iter().any(|old| argument.ends_with(old))
-        };
         self.outline.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template)
-            && !self.arguments.iter().any(is_old)
+            && !self.input.arguments.iter().any(|argument| is_before_cpp17(argument))
     }
 
-    fn attribute(&self, name: &str) -> String {
-        match self.nvcc.host.is_msvc {
-            true => format!("__declspec(__{name}__)"),
-            false => format!("__attribute__(({name}))"),
+    /// How the preprocessed text spells `__device__` and the like.
+    pub(super) fn attribute(&self, name: &str) -> String {
+        if self.input.nvcc.host.is_msvc {
+            format!("__declspec(__{name}__)")
+        } else {
+            format!("__attribute__(({name}))")
         }
     }
 
-    fn render(&self, prelude: &str, edits: &[Edit], epilogue: &str) -> Rendered {
+    pub(super) fn render(&self, prelude: &str, edits: &[Edit], epilogue: &str) -> Rendered {
         let lines =
             self.shown_without.as_ref().map_or(Lines::Hidden, |strip| Lines::Shown { strip });
         let both = format!("{} {}", self.attribute("host"), self.attribute("device"));
@@ -85,149 +142,132 @@ impl<'a> FrontEnd<'a> {
         Rendered::new(&self.text, lines, &(hashing + prelude), edits, epilogue)
     }
 
-    /// The type pass. With `hollow` it is quick and loses no parameter; without, it relies on
-    /// nothing that was read from the text.
-    pub(super) fn interface(&self, hollow: bool, priority: Priority) -> Result<Interface> {
-        let (text, outline, hash_instances) =
-            (&self.text, &self.outline, self.can_split_templates());
-        let whole =
-            || self.type_pass(&hollow_edits(text, outline, hash_instances, |_, _| None), priority);
-        let count = outline.definitions(Role::Kernel).count();
-        let passes = count.div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
-        match (hollow, passes) {
-            (false, _) => return self.type_pass(&[], priority),
-            (true, ..=1) => return whole(),
-            _ => {}
-        }
-        let splitter = Splitter::new(text, outline, None, usize::MAX);
-        let parts = Jobs::map(&Vec::from_iter(0..passes), self.job.session.jobs.width, |pass| {
-            let leave_out = |number, kernel: &_| {
-                (number * passes / count != *pass).then(|| splitter.without_kernel(kernel))
-            };
-            self.type_pass(&hollow_edits(text, outline, hash_instances, leave_out), priority)
-        });
-        let mut all = Interface::default();
-        for part in parts {
-            if unless_rejected(part)?.is_none_or(|part| all.merge(part).is_err()) {
-                return whole();
-            }
-        }
-        Ok(all)
-    }
-
-    fn type_pass(&self, edits: &[Edit], priority: Priority) -> Result<Interface> {
-        let irrelevant = ["-G", "--device-debug", "-lineinfo", "--generate-line-info", "-Xptxas"];
-        let kept = self
-            .arguments
-            .iter()
-            .filter(|argument| !irrelevant.iter().any(|flag| argument.starts_with(flag)));
-        let arguments: Vec<_> = kept.cloned().chain(["-G", "-w"].map(str::to_owned)).collect();
-        let kernels: Vec<_> =
-            self.outline.definitions(Role::Kernel).map(|(_, kernel)| kernel.name).collect();
-        types::in_rounds(|probes: &Probes| {
-            self.job.session.jobs.with_token(priority, || {
-                let (device, global) = (self.attribute("device"), self.attribute("global"));
-                let rendered =
-                    self.render(&probes.prelude(&device), edits, &probes.epilogue(&global));
-                let key = self.job.key("types", self.nvcc, &arguments);
-                let read = |ptx: Vec<u8>| {
-                    Interface::read(&Ptx::parse(&String::from_utf8_lossy(&ptx))).map(Stored::data)
-                };
-                let (mut interface, _) = self.step(key, &rendered, &arguments, "ptx", read)?.data;
-                for kernel in &mut interface.kernels {
-                    let by_definition =
-                        kernel.instance.and_then(|instance| kernels.get(instance.definition));
-                    let by_line =
-                        || rendered.locate(&self.text, &kernel.location.file, kernel.location.line);
-                    if let Some(location) =
-                        by_definition.map(|name| self.text.location(*name)).or_else(by_line)
-                    {
-                        kernel.location = location;
-                    }
-                }
-                Ok(interface)
-            })
-        })
-    }
-
     /// Compiles and assembles the file with `edits`.
-    pub(super) fn unit(&self, edits: &[Edit], priority: Priority) -> Result<Stored<Assembled>> {
-        self.job.session.jobs.with_token(priority, || {
-            let key = self.job.image_key("unit", self.nvcc, self.arguments);
-            let assemble = |ptx: Vec<u8>| {
-                self.job.assemble(self.nvcc, self.arguments, &String::from_utf8_lossy(&ptx))
-            };
-            let Stored { data: (mut unit, log), bytes } =
-                self.step(key, &self.render("", edits, ""), self.arguments, "ptx", assemble)?;
-            unit.warnings.splice(0..0, diagnostics::warnings(&log));
-            Ok(Stored { data: unit, bytes })
-        })
+    pub(super) fn unit(
+        &self,
+        edits: &[Edit],
+        wanted: Wanted,
+        priority: Priority,
+    ) -> Result<Stored<Assembled>> {
+        let Input { nvcc, arguments, .. } = self.input;
+        let Stored { data: finished, bytes } = self.runner.with_token(priority, |context| {
+            let assembler = Assembler { nvcc, arguments, wanted };
+            self.compile(context, &self.render("", edits, ""), arguments, assembler)
+        })?;
+        let mut unit = finished.output;
+        unit.warnings.splice(0..0, diagnostics::warnings(&finished.log));
+        unit.keep_own_stubs(finished.stubs);
+        Ok(Stored { data: unit, bytes })
     }
 
-    /// Compiles the whole file to `ptx` or `ltoir`, and returns the warnings with it.
+    /// Compiles the whole file. The result's bytes are the code.
     pub(super) fn whole_to(
         &self,
-        output: &str,
+        code: Code,
         arguments: &[String],
         priority: Priority,
-    ) -> Result<Stored<Vec<String>>> {
-        self.job.session.jobs.with_token(priority, || {
-            let key = self.job.key("whole", self.nvcc, arguments);
-            let keep = |bytes| Ok(Stored { data: (), bytes });
-            let Stored { data: ((), log), bytes } =
-                self.step(key, &self.render("", &[], ""), arguments, output, keep)?;
-            Ok(Stored { data: diagnostics::warnings(&log), bytes })
+    ) -> Result<Stored<Finished<()>>> {
+        self.runner.with_token(priority, |context| {
+            self.compile(context, &self.render("", &[], ""), arguments, code)
         })
     }
 
-    /// Runs the front end through the cache and hands its output to `finish`. The log is stored
+    /// Runs the front end on `rendered` and then `finish`, as one cached step. The log is stored
     /// as the compiler wrote it, and so gets today's files and lines on every hit.
-    fn step<T: Serialize + DeserializeOwned>(
+    pub(super) fn compile<F: Finish>(
         &self,
-        key: Key,
+        context: &Context<'_>,
         rendered: &Rendered,
         arguments: &[String],
-        output: &str,
-        finish: impl FnOnce(Vec<u8>) -> Result<Stored<T>>,
-    ) -> Result<Stored<Logged<T>>> {
-        let relocate = |log: &str| {
-            diagnostics::relocate(log, |file, line| rendered.locate(&self.text, file, line))
+        finish: F,
+    ) -> Result<Stored<Finished<F::Output>>> {
+        let step = Compile {
+            nvcc: self.input.nvcc,
+            arguments,
+            arch: self.input.arch,
+            alias: &self.alias,
+            source: &rendered.bytes,
+            finish,
         };
-        let key = key.with(output).with(&self.alias).with(&rendered.bytes);
-        let mut stored = self.job.session.cache.step(&key, || {
-            let (bytes, log) = self
-                .run(rendered, arguments, output)
-                .map_err(|failure| failure.reworded(relocate))?;
-            finish(bytes).map(|Stored { data, bytes }| Stored { data: (data, log), bytes })
-        })?;
-        stored.data.1 = relocate(&stored.data.1);
+        let mut stored = context
+            .run(&step)
+            .map_err(|failure| failure.reworded(|log| self.relocate(rendered, log)))?;
+        stored.data.log = self.relocate(rendered, &stored.data.log);
         Ok(stored)
     }
 
-    fn run(
-        &self,
-        rendered: &Rendered,
-        arguments: &[String],
-        output: &str,
-    ) -> Result<(Vec<u8>, String)> {
-        let (session, alias) = (self.job.session, &self.alias);
-        let scratch = session.scratch.folder()?;
-        scratch.write(SOURCE_FILE, &rendered.bytes)?;
-        let mut command = self.nvcc.command(&session.environment, &scratch);
-        command.args(arguments).arg(format!("-arch={}", self.job.target.arch));
+    fn relocate(&self, rendered: &Rendered, log: &str) -> String {
+        diagnostics::relocate(log, |file, line| rendered.locate(&self.text, file, line))
+    }
+}
+
+fn is_before_cpp17(argument: &str) -> bool {
+    ["c++03", "c++11", "c++14"].iter().any(|old| argument.ends_with(old))
+}
+
+#[derive(Hash)]
+struct Compile<'a, F> {
+    nvcc: &'a Nvcc,
+    arguments: &'a [String],
+    arch: Arch,
+    alias: &'a str,
+    source: &'a [u8],
+    finish: F,
+}
+
+impl<F: Finish> Step for Compile<'_, F> {
+    type Output = Finished<F::Output>;
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Self::Output>> {
+        let Self { nvcc, alias, .. } = *self;
+        let scratch = context.scratch()?;
+        scratch.write(SOURCE_FILE, self.source)?;
+        let mut command = context.command(nvcc, &scratch);
+        command.args(self.arguments).arg(format!("-arch={}", self.arch));
         // Without these, symbols would hold a hash of the folder and the process's number.
         command.arg(format!("-Xcicc=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"));
-        command.args(
-            (self.nvcc.about.version >= crate::toolkit::Version(12, 9))
-                .then_some("--frandom-seed=1"),
-        );
+        if nvcc.about.version >= Version(12, 9) {
+            command.arg("--frandom-seed=1");
+        }
+        if F::READS_STUBS {
+            // The compiler writes none of these three files unless it is given all their names.
+            let others = "--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
+            command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
+        }
         // nvcc would have ptxas parse the PTX, which is done when it is assembled.
-        command.args(["-Xptxas=--version", &format!("-{output}"), SOURCE_FILE, "-o", "unit.out"]);
-        let log = match output {
-            "ptx" => self.job.run_step(self.nvcc, &mut command, "cicc", &scratch)?,
+        command.args(["-Xptxas=--version", SOURCE_FILE, "-o", OUTPUT_FILE]);
+        let log = match self.finish.code() {
+            Code::Ptx => run_tool(context, nvcc, command.arg("-ptx"), "cicc", &scratch)?,
             // sccache does not know this form of the command.
-            _ => run(&mut command)?.into_log()?,
+            Code::LtoIr => run(command.arg("-ltoir"))?.into_log()?,
         };
-        Ok((scratch.read("unit.out")?, log))
+        let code = scratch.read(OUTPUT_FILE)?;
+        let stubs = if F::READS_STUBS { stubs(&scratch.read_text(STUB_FILE)?) } else { Vec::new() };
+        drop(scratch);
+        let Stored { data: output, bytes } = self.finish.finish(code, context)?;
+        Ok(Stored { data: Finished { output, log, stubs }, bytes })
+    }
+}
+
+/// Keeps the code as it is.
+impl Finish for Code {
+    type Output = ();
+    const READS_STUBS: bool = true;
+
+    fn code(&self) -> Code {
+        *self
+    }
+
+    fn finish(&self, code: Vec<u8>, _: &Context<'_>) -> Result<Stored<()>> {
+        Ok(Stored { data: (), bytes: code })
+    }
+}
+
+impl Finish for Assembler<'_> {
+    type Output = Assembled;
+    const READS_STUBS: bool = true;
+
+    fn finish(&self, ptx: Vec<u8>, context: &Context<'_>) -> Result<Stored<Assembled>> {
+        self.assemble(context, &String::from_utf8_lossy(&ptx))
     }
 }

@@ -6,52 +6,50 @@
 
 use std::{path::Path, process::Command};
 
-use super::{Job, assemble::PTX_FILE, front_end::SOURCE_FILE};
+use super::{assemble::PTX_FILE, front_end::SOURCE_FILE};
 use crate::{
     error::{Result, fail},
-    run::{Scratch, run},
+    run::{Context, Scratch, run},
     toolkit::Nvcc,
 };
 
-impl Job<'_> {
-    /// Runs `nvcc_command`, whose work is all done by `tool`, and returns the log.
-    pub(super) fn run_step(
-        &self,
-        nvcc: &Nvcc,
-        nvcc_command: &mut Command,
-        tool: &str,
-        scratch: &Scratch,
-    ) -> Result<String> {
-        let Some(launcher) = self.session.launcher()? else {
-            return run(nvcc_command)?.into_log();
-        };
-        // With `--keep`, intermediate files have the same names every time.
-        let steps = run(nvcc_command.args(["-dryrun", "--keep"]))?.into_log()?;
-        let mut commands = steps.lines().filter_map(|line| shlex::split(line.strip_prefix("#$ ")?));
-        let runs_tool = |words: &Vec<String>| {
-            words.first().is_some_and(|program| Path::new(program).ends_with(tool))
-        };
-        let (Some(words), Some(program)) = (commands.find(runs_tool), nvcc.tool(tool)) else {
-            fail!("cannot tell how {} runs {tool}; build without the launcher", nvcc.about.name);
-        };
-        // The one path in the command is the input's, and a later argument overrides it.
-        let is_path = |word: &String| Path::new(word).is_absolute() && word.ends_with(SOURCE_FILE);
-        let mut arguments: Vec<_> =
-            words[1..].iter().map(|word| if is_path(word) { SOURCE_FILE } else { word }).collect();
-        // sccache looks for `<input> -o <output>` at the end.
-        let output = arguments.windows(2).position(|pair| pair[0] == "-o");
-        let input = arguments[..output.unwrap_or(0)]
-            .iter()
-            .rposition(|word| matches!(*word, SOURCE_FILE | PTX_FILE));
-        if let (Some(input), Some(output)) = (input, output) {
-            let ending = [arguments[input], "-o", arguments[output + 1]];
-            arguments.drain(output..output + 2);
-            arguments.remove(input);
-            arguments.extend(ending);
-        }
-        let mut command = self.session.environment.command(launcher);
-        command.arg(program).args(arguments).current_dir(scratch.path());
-        command.env("NVVMIR_LIBRARY_DIR", &nvcc.libdevice_folder);
-        run(&mut command)?.into_log()
+/// Runs `nvcc_command`, whose work is all done by `tool`, and returns the log.
+pub(super) fn run_tool(
+    context: &Context<'_>,
+    nvcc: &Nvcc,
+    nvcc_command: &mut Command,
+    tool: &str,
+    scratch: &Scratch,
+) -> Result<String> {
+    let Some(launcher) = context.launcher()? else {
+        return run(nvcc_command)?.into_log();
+    };
+    // With `--keep`, intermediate files have the same names every time.
+    let steps = run(nvcc_command.args(["-dryrun", "--keep"]))?.into_log()?;
+    let mut commands = steps.lines().filter_map(|line| shlex::split(line.strip_prefix("#$ ")?));
+    let runs_tool = |words: &Vec<String>| {
+        words.first().is_some_and(|program| Path::new(program).ends_with(tool))
+    };
+    let (Some(words), Some(program)) = (commands.find(runs_tool), nvcc.tool(tool)) else {
+        fail!("cannot tell how {} runs {tool}; build without the launcher", nvcc.about.name);
+    };
+    // The one path in the command is the input's, and a later argument overrides it.
+    let is_path = |word: &String| Path::new(word).is_absolute() && word.ends_with(SOURCE_FILE);
+    let mut arguments: Vec<_> =
+        words[1..].iter().map(|word| if is_path(word) { SOURCE_FILE } else { word }).collect();
+    // sccache looks for `<input> -o <output>` at the end.
+    let output = arguments.windows(2).position(|pair| pair[0] == "-o");
+    let input = arguments[..output.unwrap_or(0)]
+        .iter()
+        .rposition(|word| matches!(*word, SOURCE_FILE | PTX_FILE));
+    if let (Some(input), Some(output)) = (input, output) {
+        let ending = [arguments[input], "-o", arguments[output + 1]];
+        arguments.drain(output..output + 2);
+        arguments.remove(input);
+        arguments.extend(ending);
     }
+    let mut command = context.command(launcher, scratch);
+    command.arg(program).args(arguments);
+    command.env("NVVMIR_LIBRARY_DIR", &nvcc.libdevice_folder);
+    run(&mut command)?.into_log()
 }

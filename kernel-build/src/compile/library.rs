@@ -1,14 +1,24 @@
 //! Files with host code: each becomes an object, and the objects a static library.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    hash::{Hash, Hasher},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
-use super::{Assembled, Compiled, Job, Purpose, Session, front_end::FrontEnd, hints};
+use super::{
+    Assembled, Compiled, Job, Purpose, Session, Wanted,
+    assemble::Assembler,
+    front_end::{FrontEnd, Input},
+    hints,
+};
 use crate::{
     error::{Error, Result, fail, unless_rejected},
     plan::{ModulePlan, Preprocessor, TargetPlan},
-    preprocessed::Text,
+    preprocessed::{Text, real_files},
     read::{diagnostics, ptx::Ptx, ptxas::Log},
-    run::{Key, Priority, Stored, append, run},
+    run::{Composite, Context, Priority, Runner, Step, Stored, append, run},
     toolkit::{Nvcc, cc_build},
 };
 
@@ -33,33 +43,17 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     let arguments =
         [host_arguments(session, &nvcc).map(str::to_owned).to_vec(), arguments].concat();
     let main = jobs[0].main_file(&module.files[0])?;
-    let targets: Vec<_> = jobs.iter().map(|job| job.target).collect();
-    let mut key = Key::new("object").with(&nvcc.about.identity).with_value((
-        &arguments,
-        targets,
-        &module.name,
-        module.keep_ptx,
-    ));
+    let runner = jobs[0].runner();
+    let started = SystemTime::now();
+    let mut texts = Vec::new();
     let mut results = Vec::new();
     for job in jobs {
         let preprocessed = job.preprocess(&nvcc, &arguments, &main, None)?;
-        key = key.with(&preprocessed.bytes);
-        // The type pass gives the report its source lines.
-        let described = session.cache.remember(
-            &job.key("describe", &nvcc, &arguments).with(&preprocessed.bytes),
-            || {
-                let front =
-                    FrontEnd::new(*job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes)?;
-                let interface = unless_rejected(front.interface(true, Priority::Blocking(0)))?
-                    .unwrap_or_default();
-                Ok(Stored::data(Compiled {
-                    interface,
-                    inputs: front.text.inputs(),
-                    ..Compiled::default()
-                }))
-            },
-        )?;
+        let input = Input::new(*job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes);
+        let mut described = runner.run(&Describe(input))?;
+        described.data.inputs = real_files(described.data.inputs);
         results.push(described);
+        texts.push(preprocessed.bytes);
     }
     // The host's pass takes other branches, and can include other headers.
     let host = jobs[0].preprocess(
@@ -71,9 +65,20 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     results[0].data.inputs.extend(Text::new(&host.bytes, &nvcc.include_folders).inputs());
 
     let priority = Priority::Cost(host.bytes.len() as u64);
-    let key = key.with(&host.bytes);
-    let object = session.jobs.with_token(priority, || {
-        session.cache.step(&key, || compile_object(jobs, &nvcc, &arguments, &main))
+    texts.push(host.bytes);
+    let flags = &module.flags.preprocessor;
+    let response_file = nvcc.host.response_file(flags, &[&session.root, &session.out_dir])?;
+    let step = CompileObject {
+        nvcc: &nvcc,
+        arguments: &arguments,
+        targets: jobs.iter().map(|job| job.target).collect(),
+        keep_ptx: module.keep_ptx,
+        source: SourceOnDisk { main: &main, response_file, flags, texts },
+    };
+    let object = runner.with_token(priority, |context| {
+        context.run_and_keep_if(&step, || {
+            !results.iter().any(|result| any_saved_since(&result.data.inputs, started))
+        })
     })?;
     let (units, warnings, object_range) = object.data;
     for (result, mut unit) in results.iter_mut().zip(units) {
@@ -86,56 +91,113 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     Ok(results)
 }
 
-/// A unit for each target, the warnings, and where the object lies.
-type Object = (Vec<Assembled>, Vec<String>, std::ops::Range<usize>);
+/// A date in the future is a clock's fault, and no sign of an edit.
+fn any_saved_since(files: &[(PathBuf, bool)], started: SystemTime) -> bool {
+    files.iter().any(|(path, _)| match fs::metadata(path).and_then(|file| file.modified()) {
+        Ok(saved) => (started..=SystemTime::now()).contains(&saved),
+        Err(_) => true,
+    })
+}
 
-fn compile_object(
-    jobs: &[Job<'_>],
-    nvcc: &Nvcc,
-    arguments: &[String],
-    main: &str,
-) -> Result<Stored<Object>> {
-    let Job { session, module, .. } = jobs[0];
-    let scratch = session.scratch.folder()?;
-    let mut command = jobs[0].nvcc_on_main(nvcc, &scratch, main, None)?;
-    command.args(arguments);
-    for TargetPlan { arch, cubin, ptx } in jobs.iter().map(|job| job.target) {
-        let virtual_arch = format!("compute_{}", arch.number());
-        let codes = [cubin.then(|| arch.to_string()), ptx.then(|| virtual_arch.clone())];
-        command.args(
-            codes.iter().flatten().map(|code| format!("-gencode=arch={virtual_arch},code={code}")),
-        );
-    }
-    let log = run(command.args([
-        "-c",
-        "-Xptxas=-v",
-        "-Xfatbin=-compress-all",
-        "--keep",
-        "-o",
-        "object.o",
-    ]))?
-    .into_log()?;
+/// The type pass, which gives the report its source lines.
+#[derive(Hash)]
+struct Describe<'a>(Input<'a>);
 
-    let (mut units, mut bytes) = (Vec::new(), Vec::new());
-    for job in jobs {
-        let arch = job.target.arch;
-        let name = if jobs.len() == 1 {
-            "main.ptx".to_owned()
-        } else {
-            format!("main.compute_{}.ptx", arch.number())
-        };
-        let text = scratch.read_text(&name)?;
-        let ptx = Ptx::parse(&text);
-        // nvcc does not assemble a virtual arch, and so has no report on it.
-        let own_log = (!job.target.cubin)
-            .then(|| job.run_ptxas(nvcc, arguments, &ptx, &scratch))
-            .transpose()?;
-        let report = Log::parse(own_log.as_deref().unwrap_or(&log), Some(&arch.to_string()));
-        let ptx_text = module.keep_ptx.then(|| append(&mut bytes, text.as_bytes()));
-        units.push(Assembled { ptx_text, ..Assembled::describe(&ptx, &report, arch)? });
+impl Composite for Describe<'_> {
+    type Output = Compiled;
+
+    fn run(&self, runner: &Runner<'_>) -> Result<Stored<Compiled>> {
+        let front = FrontEnd::new(runner, self.0)?;
+        let interface = unless_rejected(front.interface(true, Priority::Blocking(0)))?;
+        Ok(Stored::data(Compiled {
+            interface: interface.unwrap_or_default(),
+            inputs: front.text.named_files(),
+            ..Compiled::default()
+        }))
     }
-    let object = append(&mut bytes, &scratch.read("object.o")?);
-    Ok(Stored { data: (units, diagnostics::warnings(&log), object), bytes })
+}
+
+/// A source that nvcc reads by itself, since it takes no preprocessed text for host and device at
+/// once. It hashes as what the preprocessor makes of it.
+struct SourceOnDisk<'a> {
+    main: &'a str,
+    /// `flags`, and folders that differ between builds of the same code.
+    response_file: String,
+    flags: &'a [Preprocessor],
+    /// For each target, and for the host.
+    texts: Vec<Vec<u8>>,
+}
+
+impl Hash for SourceOnDisk<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.main.hash(hasher);
+        self.texts.hash(hasher);
+        // The code that nvcc generates for the host sees the macros too.
+        for flag in self.flags {
+            match flag {
+                Preprocessor::Define(text) => ("-D", text).hash(hasher),
+                Preprocessor::Undefine(name) => ("-U", name).hash(hasher),
+                _ => {}
+            }
+        }
+    }
+}
+
+#[derive(Hash)]
+struct CompileObject<'a> {
+    nvcc: &'a Nvcc,
+    arguments: &'a [String],
+    targets: Vec<TargetPlan>,
+    keep_ptx: bool,
+    source: SourceOnDisk<'a>,
+}
+
+impl Step for CompileObject<'_> {
+    /// A unit for each target, the warnings, and where the object lies.
+    type Output = (Vec<Assembled>, Vec<String>, std::ops::Range<usize>);
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Self::Output>> {
+        let Self { nvcc, arguments, keep_ptx, .. } = *self;
+        let scratch = context.scratch()?;
+        scratch.write("main.cu", self.source.main)?;
+        scratch.write("host.rsp", &self.source.response_file)?;
+        let mut command = context.command(nvcc, &scratch);
+        command.args(["-Xcompiler=@host.rsp", "main.cu"]).args(arguments);
+        for TargetPlan { arch, cubin, ptx } in &self.targets {
+            let virtual_arch = format!("compute_{}", arch.number());
+            if *cubin {
+                command.arg(format!("-gencode=arch={virtual_arch},code={arch}"));
+            }
+            if *ptx {
+                command.arg(format!("-gencode=arch={virtual_arch},code={virtual_arch}"));
+            }
+        }
+        command.args(["-c", "-Xptxas=-v", "-Xfatbin=-compress-all", "--keep", "-o", "object.o"]);
+        let log = run(&mut command)?.into_log()?;
+
+        let mut units = Vec::new();
+        let mut bytes = Vec::new();
+        for &target in &self.targets {
+            let arch = target.arch;
+            let name = if self.targets.len() == 1 {
+                "main.ptx".to_owned()
+            } else {
+                format!("main.compute_{}.ptx", arch.number())
+            };
+            let text = scratch.read_text(&name)?;
+            let ptx = Ptx::parse(&text);
+            // nvcc does not assemble a virtual arch, and so has no report on it.
+            let wanted = Wanted { target, purpose: Purpose::Images, keep_ptx };
+            let own_log = (!target.cubin)
+                .then(|| Assembler { nvcc, arguments, wanted }.run_ptxas(context, &ptx, &scratch))
+                .transpose()?;
+            let report = Log::parse(own_log.as_deref().unwrap_or(&log), Some(&arch.to_string()));
+            let ptx_text = keep_ptx.then(|| append(&mut bytes, text.as_bytes()));
+            units.push(Assembled { ptx_text, ..Assembled::describe(&ptx, &report, arch)? });
+        }
+        let object = append(&mut bytes, &scratch.read("object.o")?);
+        Ok(Stored { data: (units, diagnostics::warnings(&log), object), bytes })
+    }
 }
 
 /// Host code here only launches kernels, so one optimised build serves every profile.

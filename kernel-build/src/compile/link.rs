@@ -2,15 +2,19 @@
 
 use std::{fs, path::Path};
 
+use kernel_manifest::Arch;
+
 use super::{
-    Assembled, Compiled, Job, Purpose, assemble::CUBIN_FILE, front_end::FrontEnd,
-    nvcc::complete_interface,
+    Assembled, Compiled, Job, Purpose,
+    assemble::{Assembler, CUBIN_FILE},
+    front_end::{Code, FrontEnd, Input},
+    type_pass::complete_interface,
 };
 use crate::{
     error::{Error, Result, fail},
-    read::{diagnostics, ptx::Ptx, ptxas::Log},
-    run::{Jobs, Priority, Stored},
-    toolkit::{LinkInput, Nvcc},
+    read::{diagnostics, ptx::Ptx, ptxas::Log, stub::Stub},
+    run::{Context, Jobs, Priority, Step, Stored},
+    toolkit::{JitLink, LinkInput, Nvcc},
     types::Interface,
 };
 
@@ -19,10 +23,17 @@ const RESERVED_SHARED_BYTES: u32 = 1024;
 
 /// One file, compiled but not linked.
 struct Part {
+    object: Object,
+    compiled: Compiled,
+    stubs: Vec<Stub>,
+}
+
+/// What the linker is given of one file.
+#[derive(Hash)]
+struct Object {
     name: String,
     /// PTX, or the IR for link-time optimisation.
     code: Vec<u8>,
-    compiled: Compiled,
 }
 
 pub(super) fn compile(job: Job<'_>, optimize: bool) -> Result<Stored<Compiled>> {
@@ -44,11 +55,15 @@ pub(super) fn compile(job: Job<'_>, optimize: bool) -> Result<Stored<Compiled>> 
     Error::unless_empty(&failures)?;
     let parts: Vec<_> = parts.into_iter().flatten().collect();
 
-    let unit =
-        session.jobs.with_token(Priority::Cost(module.source_bytes()), || match optimize {
-            true => link_optimized(job, &nvcc, &arguments, &parts),
-            false => link_cubins(job, &nvcc, &relocatable, &parts),
-        })?;
+    let objects: Vec<_> = parts.iter().map(|part| &part.object).collect();
+    let mut unit = job.runner().with_token(Priority::Cost(module.source_bytes()), |context| {
+        if optimize {
+            link_optimized(job, context, &nvcc, &arguments, &objects)
+        } else {
+            link_cubins(job, context, &nvcc, &relocatable, &objects)
+        }
+    })?;
+    unit.data.keep_own_stubs(parts.iter().flat_map(|part| part.stubs.clone()).collect());
     let (mut interface, mut warnings, mut inputs) = (Interface::default(), Vec::new(), Vec::new());
     for Part { compiled, .. } in parts {
         if let Err(name) = interface.merge(compiled.interface) {
@@ -72,116 +87,158 @@ fn compile_part(
     optimize: bool,
 ) -> Result<Part> {
     let preprocessed = job.preprocess(nvcc, arguments, &job.main_file(file)?, None)?;
-    let mut front = FrontEnd::new(job, nvcc, arguments, file, &preprocessed.bytes)?;
+    let runner = job.runner();
+    let mut front =
+        FrontEnd::new(&runner, Input::new(job, nvcc, arguments, file, &preprocessed.bytes))?;
     front.alias = format!("part{index}.cu");
     let priority = Priority::Cost(job.module.source_bytes());
     let (hollow, code) = Jobs::join(
         || front.interface(true, Priority::Cost(0)),
-        || match optimize {
-            true => front.whole_to("ltoir", &[arguments, &["-dlto".to_owned()]].concat(), priority),
-            false => front.whole_to("ptx", arguments, priority),
+        || {
+            if optimize {
+                front.whole_to(Code::LtoIr, &[arguments, &["-dlto".to_owned()]].concat(), priority)
+            } else {
+                front.whole_to(Code::Ptx, arguments, priority)
+            }
         },
     );
-    let Stored { data: warnings, bytes: code } = code?;
-    let ptx = Ptx::parse(str::from_utf8(&code).ok().filter(|_| !optimize).unwrap_or_default());
+    let Stored { data: finished, bytes: code } = code?;
+    let ptx = Ptx::parse(if optimize { "" } else { str::from_utf8(&code).unwrap_or_default() });
     let compiled = Compiled {
         interface: complete_interface(
             &front,
             hollow,
             ptx.entries.iter().map(|entry| entry.symbol),
         )?,
-        warnings: [preprocessed.warnings.clone(), warnings].concat(),
+        warnings: [preprocessed.warnings.clone(), diagnostics::warnings(&finished.log)].concat(),
         inputs: front.text.inputs(),
         ..Compiled::default()
     };
-    Ok(Part { name: crate::plan::display_name(file, &job.session.root), code, compiled })
+    let name = crate::plan::display_name(file, &job.session.root);
+    Ok(Part { object: Object { name, code }, compiled, stubs: finished.stubs })
 }
 
 /// The driver's cache gives no report on a hit, so it is never used.
-fn link_options(job: Job<'_>, more: &[&str]) -> Vec<String> {
-    let fixed = [format!("-arch={}", job.target.arch), "-no-cache".to_owned()];
+fn link_options(arch: Arch, more: &[&str]) -> Vec<String> {
+    let fixed = [format!("-arch={arch}"), "-no-cache".to_owned()];
     fixed.into_iter().chain(more.iter().map(|option| (*option).to_owned())).collect()
 }
 
 /// Optimising gives one PTX text, which is then assembled like any other.
 fn link_optimized(
     job: Job<'_>,
+    context: &Context<'_>,
     nvcc: &Nvcc,
     arguments: &[String],
-    parts: &[Part],
+    objects: &[&Object],
 ) -> Result<Stored<Assembled>> {
-    let linker = job.session.jit_link()?;
-    let mut options = link_options(job, &["-lto", "-ptx"]);
+    let mut options = link_options(job.target.arch, &["-lto", "-ptx"]);
     options.extend(crate::plan::for_link_time(arguments));
-    let inputs: Vec<_> =
-        parts.iter().map(|part| (LinkInput::LtoIr, part.name.as_str(), &part.code[..])).collect();
-    let key = job.key("optimize", nvcc, &options).with(&linker.identity);
-    let key = parts.iter().fold(key, |key, part| key.with(&part.code));
-    let ptx = job
-        .session
-        .cache
-        .step(&key, || Ok(Stored { data: (), bytes: linker.link(&inputs, &options)?.0 }))?;
-    job.assemble(nvcc, arguments, String::from_utf8_lossy(&ptx.bytes).trim_end_matches('\0'))
+    let ptx = context.run(&Optimize { linker: job.session.jit_link()?, options, objects })?;
+    let assembler = Assembler { nvcc, arguments, wanted: job.wanted() };
+    assembler.assemble(context, String::from_utf8_lossy(&ptx.bytes).trim_end_matches('\0'))
+}
+
+#[derive(Hash)]
+struct Optimize<'a> {
+    linker: &'a JitLink,
+    options: Vec<String>,
+    objects: &'a [&'a Object],
+}
+
+impl Step for Optimize<'_> {
+    type Output = ();
+
+    fn run(&self, _: &Context<'_>) -> Result<Stored<()>> {
+        let inputs: Vec<_> = self
+            .objects
+            .iter()
+            .map(|object| (LinkInput::LtoIr, object.name.as_str(), &object.code[..]))
+            .collect();
+        let (ptx, _log) = self.linker.link(&inputs, &self.options)?;
+        Ok(Stored { data: (), bytes: ptx })
+    }
 }
 
 fn link_cubins(
     job: Job<'_>,
+    context: &Context<'_>,
     nvcc: &Nvcc,
     arguments: &[String],
-    parts: &[Part],
+    objects: &[&Object],
 ) -> Result<Stored<Assembled>> {
-    let job = Job { target: crate::plan::TargetPlan { ptx: false, ..job.target }, ..job };
-    let linker = job.session.jit_link()?;
-    let key = job.image_key("link", nvcc, arguments).with(&linker.identity);
-    job.session.cache.step(&parts.iter().fold(key, |key, part| key.with(&part.code)), || {
-        let scratch = job.session.scratch.folder()?;
-        let (mut all_ptx, mut ptxas_log, mut cubins) = (String::new(), String::new(), Vec::new());
-        for part in parts {
-            let text = String::from_utf8_lossy(&part.code);
-            let whole = Ptx::parse(&text);
-            let unbounded = whole.entries.iter().filter(|_| job.purpose == Purpose::WithoutBounds);
-            let text = whole.without(unbounded.map(|entry| entry.directives()));
-            ptxas_log += &job.run_ptxas(nvcc, arguments, &Ptx::parse(&text), &scratch)?;
+    let mut wanted = job.wanted();
+    wanted.target.ptx = false;
+    let needs_runtime = objects.iter().any(|object| needs_device_runtime(&object.code));
+    context.run(&Link {
+        assembler: Assembler { nvcc, arguments, wanted },
+        linker: job.session.jit_link()?,
+        objects,
+        device_runtime: needs_runtime.then(|| read_device_runtime(nvcc)).transpose()?,
+        is_debug: job.module.is_debug(),
+    })
+}
+
+#[derive(Hash)]
+struct Link<'a> {
+    assembler: Assembler<'a>,
+    linker: &'a JitLink,
+    objects: &'a [&'a Object],
+    device_runtime: Option<Vec<u8>>,
+    is_debug: bool,
+}
+
+impl Step for Link<'_> {
+    type Output = Assembled;
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Assembled>> {
+        let assembler = self.assembler;
+        let arch = assembler.wanted.target.arch;
+        let scratch = context.scratch()?;
+        let mut all_ptx = String::new();
+        let mut ptxas_log = String::new();
+        let mut cubins = Vec::new();
+        for object in self.objects {
+            let mut text = String::from_utf8_lossy(&object.code).into_owned();
+            if assembler.wanted.purpose == Purpose::WithoutBounds {
+                let whole = Ptx::parse(&text);
+                text = whole.without(whole.entries.iter().map(|entry| entry.directives()));
+            }
+            ptxas_log += &assembler.run_ptxas(context, &Ptx::parse(&text), &scratch)?;
             cubins.push(scratch.read(CUBIN_FILE)?);
             all_ptx += &text;
         }
-        let mut inputs: Vec<_> = parts
-            .iter()
-            .zip(&cubins)
-            .map(|(part, cubin)| (LinkInput::Cubin, part.name.as_str(), &cubin[..]))
-            .collect();
-        let device_runtime =
-            needs_device_runtime(&all_ptx).then(|| read_device_runtime(nvcc)).transpose()?;
-        inputs.extend(
-            device_runtime.as_deref().map(|archive| (LinkInput::Archive, "cudadevrt", archive)),
-        );
-        let debug: &[_] = if job.module.is_debug() { &["-verbose", "-g"] } else { &["-verbose"] };
-        let (cubin, linker_log) = linker.link(&inputs, &link_options(job, debug))?;
+        let mut inputs = Vec::new();
+        for (object, cubin) in self.objects.iter().zip(&cubins) {
+            inputs.push((LinkInput::Cubin, object.name.as_str(), &cubin[..]));
+        }
+        if let Some(archive) = &self.device_runtime {
+            inputs.push((LinkInput::Archive, "cudadevrt", archive));
+        }
+        let more: &[_] = if self.is_debug { &["-verbose", "-g"] } else { &["-verbose"] };
+        let (cubin, linker_log) = self.linker.link(&inputs, &link_options(arch, more))?;
         scratch.write(CUBIN_FILE, cubin)?;
 
         let mut ptx = Ptx::parse(&all_ptx);
         // Each file that uses a template has a copy, and the linker keeps one.
         let mut seen = std::collections::HashSet::new();
         ptx.entries.retain(|entry| seen.insert(entry.symbol));
-        let mut unit = Assembled::describe(
-            &ptx,
-            &after_linking(job, &ptxas_log, &linker_log),
-            job.target.arch,
-        )?;
+        let log = after_linking(arch, &ptxas_log, &linker_log);
+        let mut unit = Assembled::describe(&ptx, &log, arch)?;
         unit.warnings = diagnostics::warnings(&(ptxas_log + &linker_log));
-        job.add_images(unit, nvcc, &scratch, "")
-    })
+        assembler.add_images(context, unit, &scratch, "")
+    }
 }
 
 /// The linker knows the registers, stack and memory; only ptxas knows the spills.
-fn after_linking<'a>(job: Job<'_>, ptxas_log: &'a str, linker_log: &'a str) -> Log<'a> {
+fn after_linking<'a>(arch: Arch, ptxas_log: &'a str, linker_log: &'a str) -> Log<'a> {
     let mut log = Log::parse(ptxas_log, None);
     let unlinked = std::mem::replace(&mut log.kernels, Log::parse(linker_log, None).kernels);
     for (symbol, resources) in &mut log.kernels {
         let own = unlinked.get(symbol).copied().unwrap_or_default();
         (resources.spill_store_bytes, resources.spill_load_bytes) =
             (own.spill_store_bytes, own.spill_load_bytes);
-        if job.target.arch.capability.major >= 9 {
+        if arch.capability.major >= 9 {
             resources.shared_bytes =
                 resources.shared_bytes.saturating_sub(RESERVED_SHARED_BYTES).max(own.shared_bytes);
         }
@@ -190,8 +247,11 @@ fn after_linking<'a>(job: Job<'_>, ptxas_log: &'a str, linker_log: &'a str) -> L
 }
 
 /// Whether the code launches kernels, or calls CUDA's runtime in some other way.
-fn needs_device_runtime(ptx: &str) -> bool {
-    ptx.lines().any(|line| line.starts_with(".extern .func") && line.contains("cuda"))
+fn needs_device_runtime(ptx: &[u8]) -> bool {
+    memchr::memmem::find_iter(ptx, "\n.extern .func").any(|at| {
+        let line = ptx[at + 1..].split(|byte| *byte == b'\n').next().unwrap_or_default();
+        memchr::memmem::find(line, b"cuda").is_some()
+    })
 }
 
 fn read_device_runtime(nvcc: &Nvcc) -> Result<Vec<u8>> {

@@ -4,13 +4,17 @@ use std::fs;
 
 use kernel_manifest::Location;
 
-use super::{Assembled, Compiled, Job, front_end::FrontEnd};
+use super::{
+    Assembled, Compiled, Job,
+    assemble::Assembler,
+    front_end::{FrontEnd, Input},
+};
 use crate::{
     error::{Error, Result, fail},
     plan::Route,
     read::{demangle::demangle, diagnostics, ptx::Ptx},
-    run::{Key, Priority, Stored},
-    toolkit::Nvcc,
+    run::{Context, Priority, Step, Stored},
+    toolkit::{Nvcc, Nvvm},
     types::{Interface, KernelInterface, check_against_ptx, from_ptx},
 };
 
@@ -29,9 +33,9 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
     let input = fs::read(file).map_err(Error::io("read", file))?;
     let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&input);
     let (text, mut unit) =
-        session.jobs.with_token(Priority::Cost(module.source_bytes()), || {
+        job.runner().with_token(Priority::Cost(module.source_bytes()), |context| {
             let (text, warnings) = match module.route {
-                Route::NvvmIr => from_ir(job, input, &arguments.library)?,
+                Route::NvvmIr => from_ir(job, context, input, &arguments.library)?,
                 // ptxas takes ASCII alone, and anything else can only be in a comment or a file name.
                 _ => (
                     input
@@ -42,7 +46,9 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
                     Vec::new(),
                 ),
             };
-            let mut unit = job.assemble(&nvcc, &arguments.nvcc, &text)?;
+            let assembler =
+                Assembler { nvcc: &nvcc, arguments: &arguments.nvcc, wanted: job.wanted() };
+            let mut unit = assembler.assemble(context, &text)?;
             unit.data.warnings.extend(warnings);
             Ok((text, unit))
         })?;
@@ -60,15 +66,33 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
     Ok(compiled)
 }
 
-fn from_ir(job: Job<'_>, ir: &[u8], options: &[String]) -> Result<(String, Vec<String>)> {
-    let (nvvm, name) = (job.session.nvvm()?, &job.module.name);
+/// The PTX and the warnings.
+fn from_ir(
+    job: Job<'_>,
+    context: &Context<'_>,
+    ir: &[u8],
+    options: &[String],
+) -> Result<(String, Vec<String>)> {
     let options = [options, &[format!("-arch=compute_{}", job.target.arch.number())]].concat();
-    let key = Key::new("nvvm").with(&nvvm.identity).with_value((&options, name)).with(ir);
-    let compile = || {
-        nvvm.compile(name, ir, &options)
-            .map(|(ptx, log)| Stored::data((ptx, diagnostics::warnings(&log))))
-    };
-    Ok(job.session.cache.step(&key, compile)?.data)
+    let step = CompileIr { nvvm: job.session.nvvm()?, name: &job.module.name, ir, options };
+    Ok(context.run(&step)?.data)
+}
+
+#[derive(Hash)]
+struct CompileIr<'a> {
+    nvvm: &'a Nvvm,
+    name: &'a str,
+    ir: &'a [u8],
+    options: Vec<String>,
+}
+
+impl Step for CompileIr<'_> {
+    type Output = (String, Vec<String>);
+
+    fn run(&self, _: &Context<'_>) -> Result<Stored<Self::Output>> {
+        let (ptx, log) = self.nvvm.compile(self.name, self.ir, &self.options)?;
+        Ok(Stored::data((ptx, diagnostics::warnings(&log))))
+    }
 }
 
 /// Runs the type pass on the user's declarations, as kernels with empty bodies.
@@ -97,7 +121,9 @@ fn declared_interface(
         );
     }
     let preprocessed = job.preprocess(nvcc, &[], &main, None)?;
-    let front = FrontEnd::new(job, nvcc, &[], &job.module.files[0], &preprocessed.bytes)?;
+    let runner = job.runner();
+    let input = Input::new(job, nvcc, &[], &job.module.files[0], &preprocessed.bytes);
+    let front = FrontEnd::new(&runner, input)?;
     inputs.extend(front.text.inputs());
     Ok((front.interface(true, Priority::Blocking(0))?, inputs))
 }

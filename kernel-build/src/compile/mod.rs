@@ -12,6 +12,8 @@ mod nvcc;
 mod nvrtc;
 mod preprocess;
 mod session;
+mod tools;
+mod type_pass;
 
 use std::{ops::Range, path::PathBuf};
 
@@ -23,7 +25,7 @@ pub(crate) use session::Session;
 use crate::{
     error::Result,
     plan::{ModulePlan, Route, Setting, TargetPlan},
-    run::{Stored, append},
+    run::{Runner, Stored, append},
     types::Interface,
 };
 
@@ -37,11 +39,19 @@ pub(crate) struct Job<'a> {
 }
 
 /// Beside the real build, two others are made only for their reports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Purpose {
     Images,
     SpillLines,
     WithoutBounds,
+}
+
+/// What is to be made of a file's code.
+#[derive(Clone, Copy, Debug, Hash)]
+struct Wanted {
+    target: TargetPlan,
+    purpose: Purpose,
+    keep_ptx: bool,
 }
 
 /// The result of a [`Job`]. Its ranges point into the bytes that are stored with it.
@@ -83,7 +93,16 @@ impl Compiled {
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn runner(self) -> Runner<'a> {
+        let Session { cache, jobs, scratch, environment, .. } = self.session;
+        Runner::new(cache, jobs, scratch, environment, self.session.launcher())
+    }
+
+    fn wanted(self) -> Wanted {
+        Wanted { target: self.target, purpose: self.purpose, keep_ptx: self.module.keep_ptx }
+    }
+
     pub(crate) fn run(self) -> Result<Stored<Compiled>> {
         let failure = match self.dispatch() {
             Ok(compiled) => return Ok(compiled),

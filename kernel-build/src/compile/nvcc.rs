@@ -2,12 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::{Assembled, Compiled, Job, front_end::FrontEnd};
+use super::{
+    Assembled, Compiled, Job, Wanted,
+    front_end::{FrontEnd, Input},
+    type_pass::complete_interface,
+};
 use crate::{
     error::{Result, unless_rejected},
-    preprocessed::Role,
+    preprocessed::{Role, real_files},
     read::diagnostics::{headline, split_location},
-    run::{Jobs, Priority, Stored},
+    run::{Composite, Jobs, Priority, Runner, Stored},
     types::Interface,
     units::{Splitter, reason_not_to_split},
 };
@@ -18,25 +22,41 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
     let preprocessed =
         job.preprocess(&nvcc, &arguments, &job.main_file(&module.files[0])?, None)?;
     // An unchanged file is answered here, without being read.
-    let key = job.image_key("file", &nvcc, &arguments).with_value((
-        module.split,
-        module.kernels_per_unit,
-        &session.root,
-    ));
-    let mut compiled = session.cache.remember(&key.with(&preprocessed.bytes), || {
-        let front = FrontEnd::new(job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes)?;
-        let mut compiled = compile_text(&front)?;
-        compiled.data.inputs = front.text.inputs();
-        Ok(compiled)
+    let mut compiled = job.runner().run(&CompileFile {
+        input: Input::new(job, &nvcc, &arguments, &module.files[0], &preprocessed.bytes),
+        wanted: job.wanted(),
+        split: module.split,
+        kernels_per_unit: module.kernels_per_unit,
+        is_debug: module.is_debug(),
     })?;
+    compiled.data.inputs = real_files(compiled.data.inputs);
     compiled.data.warnings.splice(0..0, preprocessed.warnings);
     Ok(compiled)
 }
 
-fn compile_text(front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
-    let module = front.job.module;
-    if let Some(reason) = reason_to_stay_whole(front) {
-        return compile_whole(front, None, reason);
+#[derive(Hash)]
+struct CompileFile<'a> {
+    input: Input<'a>,
+    wanted: Wanted,
+    split: bool,
+    kernels_per_unit: usize,
+    is_debug: bool,
+}
+
+impl Composite for CompileFile<'_> {
+    type Output = Compiled;
+
+    fn run(&self, runner: &Runner<'_>) -> Result<Stored<Compiled>> {
+        let front = FrontEnd::new(runner, self.input)?;
+        let mut compiled = compile_text(self, &front)?;
+        compiled.data.inputs = front.text.named_files();
+        Ok(compiled)
+    }
+}
+
+fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
+    if let Some(reason) = reason_to_stay_whole(file, front) {
+        return compile_whole(front, file.wanted, None, reason);
     }
     // Only the type pass knows a template's instances, so then it must come first.
     let early = front.can_split_templates().then(|| front.interface(true, Priority::Blocking(0)));
@@ -45,17 +65,22 @@ fn compile_text(front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
         _ => None,
     };
     let splitter =
-        Splitter::new(&front.text, &front.outline, instances.as_deref(), module.kernels_per_unit);
+        Splitter::new(&front.text, &front.outline, instances.as_deref(), file.kernels_per_unit);
     if splitter.units.len() < 2 {
-        return compile_whole(front, early, "it is too small to gain from splitting".into());
+        return compile_whole(
+            front,
+            file.wanted,
+            early,
+            "it is too small to gain from splitting".into(),
+        );
     }
     let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
     order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
     let (interface, mut units) = Jobs::join(
         || early.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
         || {
-            Jobs::map(&order, front.job.session.jobs.width, |(index, unit)| {
-                (*index, front.unit(&splitter.edits(unit), Priority::Cost(unit.cost)))
+            front.runner.map(&order, |(index, unit)| {
+                (*index, front.unit(&splitter.edits(unit), file.wanted, Priority::Cost(unit.cost)))
             })
         },
     );
@@ -67,26 +92,26 @@ fn compile_text(front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
     else {
         return compile_whole(
             front,
+            file.wanted,
             Some(interface),
             "a part of it does not compile on its own".into(),
         );
     };
     let described: Vec<_> = units.iter().map(|unit| unit.data.clone()).collect();
     if let Some(reason) = reason_not_to_split(&described, &types, has_mutable_members(front)) {
-        return compile_whole(front, Some(interface), reason);
+        return compile_whole(front, file.wanted, Some(interface), reason);
     }
     drop_warnings_made_by_splitting(front, &mut units);
     Ok(Compiled::from_units(units, types, None))
 }
 
 /// What can be seen without compiling.
-fn reason_to_stay_whole(front: &FrontEnd<'_>) -> Option<String> {
-    let module = front.job.module;
-    let reason = if !module.split {
+fn reason_to_stay_whole(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Option<String> {
+    let reason = if !file.split {
         "splitting is turned off"
-    } else if module.keep_ptx {
+    } else if file.wanted.keep_ptx {
         "its PTX is kept as one text"
-    } else if module.is_debug() {
+    } else if file.is_debug {
         "it is built for debugging"
     } else if front.outline.mutable_variable.is_some() {
         "it has a device variable that its kernels share"
@@ -102,13 +127,14 @@ fn has_mutable_members(front: &FrontEnd<'_>) -> bool {
 
 fn compile_whole(
     front: &FrontEnd<'_>,
+    wanted: Wanted,
     interface: Option<Result<Interface>>,
     reason: String,
 ) -> Result<Stored<Compiled>> {
     let priority = Priority::Cost(crate::units::whole_cost(&front.text));
     let (interface, unit) = Jobs::join(
         || interface.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
-        || front.unit(&[], priority),
+        || front.unit(&[], wanted, priority),
     );
     let unit = unit?;
     let interface = complete_interface(
@@ -117,22 +143,6 @@ fn compile_whole(
         unit.data.kernels.iter().map(|kernel| kernel.symbol.as_str()),
     )?;
     Ok(Compiled::from_units(vec![unit], interface, Some(reason)))
-}
-
-/// Falls back on the slow type pass if the hollow one failed, or missed one of `symbols`.
-pub(super) fn complete_interface<'a>(
-    front: &FrontEnd<'_>,
-    hollow: Result<Interface>,
-    mut symbols: impl Iterator<Item = &'a str>,
-) -> Result<Interface> {
-    if let Some(interface) = unless_rejected(hollow)? {
-        let known: std::collections::HashSet<_> =
-            interface.kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
-        if symbols.all(|symbol| known.contains(symbol)) {
-            return Ok(interface);
-        }
-    }
-    front.interface(false, Priority::Blocking(0))
 }
 
 /// A unit calls things unused whose users are in other units. Outside a body, such a warning is

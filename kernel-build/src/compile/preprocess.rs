@@ -61,7 +61,7 @@ impl Job<'_> {
         main: &str,
         extra: Option<Preprocessor>,
     ) -> Result<Preprocessed> {
-        self.session.jobs.with_token(Priority::Blocking(self.module.source_bytes()), || {
+        self.session.jobs.with_token(Priority::Blocking(self.module.source_bytes()), |_token| {
             let scratch = self.session.scratch.folder()?;
             let mut command = self.nvcc_on_main(nvcc, &scratch, main, extra)?;
             command.args(arguments).arg(format!("-arch=compute_{}", self.target.arch.number()));

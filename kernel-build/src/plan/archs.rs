@@ -13,7 +13,7 @@ use crate::{
 const PORTABLE: &str = "75,80,89,90,100+PTX,120";
 
 /// One arch and the images wanted for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TargetPlan {
     pub arch: Arch,
     pub cubin: bool,

@@ -128,11 +128,14 @@ impl<'a> Text<'a> {
         self.location_of_line(self.tokens[token].line)
     }
 
+    /// Every file that the text names, and whether it is foreign.
+    pub(crate) fn named_files(&self) -> Vec<(PathBuf, bool)> {
+        self.files.iter().map(|file| (PathBuf::from(&file.path), file.is_foreign)).collect()
+    }
+
     /// Every file that the preprocessor read, and whether it is foreign.
     pub(crate) fn inputs(&self) -> Vec<(PathBuf, bool)> {
-        let files = self.files.iter().map(|file| (PathBuf::from(&file.path), file.is_foreign));
-        // `#line` can name anything.
-        files.filter(|(path, _)| path.is_absolute() && path.is_file()).collect()
+        real_files(self.named_files())
     }
 
     /// Whether the code can ask the compiler where it stands.
@@ -143,6 +146,12 @@ impl<'a> Text<'a> {
         builtins
             .any(|at| askers.iter().any(|name| self.bytes[at + prefix.len()..].starts_with(name)))
     }
+}
+
+/// `#line` can name anything. What exists can change, so this is never part of a cached step.
+pub(crate) fn real_files(mut named: Vec<(PathBuf, bool)>) -> Vec<(PathBuf, bool)> {
+    named.retain(|(path, _)| path.is_absolute() && path.is_file());
+    named
 }
 
 struct Lexer<'a, 'b> {

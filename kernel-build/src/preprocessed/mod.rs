@@ -8,7 +8,7 @@ mod outline;
 mod parameters;
 mod render;
 
-pub(crate) use lexer::{Kind, Text};
+pub(crate) use lexer::{Kind, Text, real_files};
 pub(crate) use outline::{Function, Outline, Role};
 pub(crate) use parameters::parameter_names;
 pub(crate) use render::{Edit, Lines, Rendered};

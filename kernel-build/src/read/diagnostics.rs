@@ -44,6 +44,37 @@ pub(crate) fn tidy(log: &str) -> String {
     Some(messages(log).join("\n")).filter(|text| !text.is_empty()).unwrap_or_else(|| log.to_owned())
 }
 
+/// Whether a failed compiler's log shows that it found fault with the code, and said all that it
+/// had to say. Any other failure might not happen again.
+pub(crate) fn blames_the_code(log: &str) -> bool {
+    let mut lines = log.lines().filter(|line| !line.starts_with(' '));
+    !log.lines().any(is_catastrophe) && !was_interrupted(log) && lines.any(is_verdict)
+}
+
+fn is_verdict(line: &str) -> bool {
+    // The front end ends with a count of its errors.
+    if line.contains(" detected in the compilation of ") {
+        return true;
+    }
+    // Its back end spells its errors with a capital.
+    if line.starts_with("Error: ") || line.contains("): Error: ") {
+        return true;
+    }
+    let of_ptxas = ["ptxas error ", "Ptx assembly aborted due to errors", "Unresolved extern"];
+    line.starts_with("ptxas ") && of_ptxas.iter().any(|sign| line.contains(sign))
+}
+
+/// The front end's word for a failure of its surroundings, such as a full disk.
+fn is_catastrophe(line: &str) -> bool {
+    line.contains(" detected in the compilation of ") && line.contains("catastrophic")
+}
+
+/// The front end catches some signals, says only this, and exits in the ordinary way.
+pub(crate) fn was_interrupted(log: &str) -> bool {
+    log.lines().any(|line| line == "Compilation terminated.")
+        && !log.lines().any(|line| line == "Error limit reached." || is_catastrophe(line))
+}
+
 pub(crate) fn headline(message: &str) -> &str {
     message.lines().next().unwrap_or_default()
 }
@@ -104,6 +135,32 @@ mod tests {
         let expected = "k.cu(20): error: \"a\" has already been declared (declared at line 10 of k.cu)\n  int a;\n\
             \x20   detected during instantiation of \"f\" at line 30 of k.cu\nx.h(4): warning at line 5\n";
         assert_eq!(relocate(log, locate), expected);
+    }
+
+    #[test]
+    fn only_a_finished_diagnosis_blames_the_code() {
+        let error = "k.cu(1): error: expected a \";\"\n";
+        let count = "1 error detected in the compilation of \"k.cu\".\n";
+        for log in [
+            &format!("{error}{count}"),
+            &format!("{error}Error limit reached.\n{count}Compilation terminated.\n"),
+            "k.cu(1): Error: Formal parameter space overflowed",
+            "ptxas fatal   : Unresolved extern function '_Z1fv'",
+            "ptxas error   : Entry function 'k' uses too much shared data",
+        ] {
+            assert!(blames_the_code(log), "{log}");
+        }
+        for log in [
+            error,
+            &format!("{error}{count}Compilation terminated.\n"),
+            "k.cu(5): catastrophic error: out of memory\n\
+             1 catastrophic error detected in the compilation of \"k.cu\".\n",
+            "LLVM ERROR: out of memory",
+            "ptxas fatal   : Memory allocation failure",
+            "sccache: error: failed to execute compile",
+        ] {
+            assert!(!blames_the_code(log), "{log}");
+        }
     }
 
     #[test]

@@ -249,7 +249,8 @@ impl Function<'_> {
         let values = |name: &str| {
             let mut rest = words(directives).skip_while(|word| *word != name).skip(1);
             let first = rest.next()?.parse().ok()?;
-            let mut others = rest.map_while(|word| word.parse().ok());
+            // The list ends at the next directive, whose numbers are not its own.
+            let mut others = rest.map_while(|word| word.parse().ok()).fuse();
             Some([first, others.next().unwrap_or(1), others.next().unwrap_or(1)])
         };
         Bounds {

@@ -4,34 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::store::{CacheFolder, seal, unseal};
-use crate::error::Result;
-
-/// A hash of everything that a step reads.
-#[derive(Clone)]
-pub(crate) struct Key(blake3::Hasher);
-
-impl Key {
-    pub(crate) fn new(step: &str) -> Self {
-        Self(blake3::Hasher::new()).with(env!("KERNEL_BUILD_FINGERPRINT")).with(step)
-    }
-
-    pub(crate) fn with(mut self, part: impl AsRef<[u8]>) -> Self {
-        let part = part.as_ref();
-        // The length keeps ("ab", "c") apart from ("a", "bc").
-        self.0.update(&(part.len() as u64).to_le_bytes()).update(part);
-        self
-    }
-
-    /// Adds plain data, such as a list of flags.
-    pub(crate) fn with_value(self, value: impl std::fmt::Debug) -> Self {
-        self.with(format!("{value:?}"))
-    }
-
-    pub(crate) fn hex(&self) -> String {
-        self.0.finalize().to_hex()[..40].to_owned()
-    }
-}
+use super::{
+    key::Key,
+    store::{CacheFolder, Lock, seal, unseal},
+};
 
 /// A step's result: data, and bytes such as images that the data points into.
 #[derive(Clone, Debug, Default)]
@@ -72,46 +48,28 @@ impl Cache {
         self.compiles.load(Ordering::Relaxed)
     }
 
-    /// Runs a compiler step unless its result is stored. Other builds that need the same step
-    /// wait for this one. The caller holds a job token, so a lock's holder never waits for one.
-    pub(crate) fn step<T: Serialize + DeserializeOwned>(
-        &self,
-        key: &Key,
-        compile: impl FnOnce() -> Result<Stored<T>>,
-    ) -> Result<Stored<T>> {
-        if let Some(stored) = self.get(key) {
-            return Ok(stored);
-        }
-        let _lock = self.folder.as_ref().map(|folder| folder.lock(&key.hex()));
-        self.remember(key, || {
-            self.compiles.fetch_add(1, Ordering::Relaxed);
-            compile()
-        })
+    pub(super) fn count_compile(&self) {
+        self.compiles.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Like [`Self::step`] but with no lock, for work that is made of steps.
-    pub(crate) fn remember<T: Serialize + DeserializeOwned>(
-        &self,
-        key: &Key,
-        work: impl FnOnce() -> Result<Stored<T>>,
-    ) -> Result<Stored<T>> {
-        if let Some(stored) = self.get(key) {
-            return Ok(stored);
-        }
-        let stored = work()?;
-        if let (Some(folder), Ok(json)) = (&self.folder, serde_json::to_vec(&stored.data)) {
-            let name = key.hex();
-            // A cache that cannot be written costs time, and nothing else.
-            let _ = folder.write(&name, &seal(name.as_bytes(), &json, &stored.bytes));
-        }
-        Ok(stored)
+    /// Waits until no other build works on `key`.
+    pub(super) fn lock(&self, key: &Key) -> Option<Lock> {
+        self.folder.as_ref()?.lock(key.as_str())
     }
 
-    fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<Stored<T>> {
-        let name = key.hex();
-        let entry = self.folder.as_ref()?.read(&name)?;
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<Stored<T>> {
+        let name = key.as_str();
+        let entry = self.folder.as_ref()?.read(name)?;
         let (json, bytes) = unseal(name.as_bytes(), &entry)?;
         Some(Stored { data: serde_json::from_slice(json).ok()?, bytes: bytes.to_vec() })
+    }
+
+    pub(super) fn put<T: Serialize>(&self, key: &Key, stored: &Stored<T>) {
+        let Some(folder) = &self.folder else { return };
+        let Ok(json) = serde_json::to_vec(&stored.data) else { return };
+        let name = key.as_str();
+        // A cache that cannot be written costs time, and nothing else.
+        let _ = folder.write(name, &seal(name.as_bytes(), &json, &stored.bytes));
     }
 
     pub(crate) fn trim(&self) {

@@ -34,12 +34,12 @@ pub(crate) struct Jobs {
 }
 
 struct Queue {
-    free: Vec<Token>,
+    free: Vec<Slot>,
     waiting: BTreeSet<(Priority, Reverse<usize>)>,
 }
 
 /// `None` is a token of the process's own: a build script has one without asking.
-type Token = Option<jobserver::Acquired>;
+type Slot = Option<jobserver::Acquired>;
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { free: Vec::new(), waiting: BTreeSet::new() });
 static CHANGED: Condvar = Condvar::new();
@@ -49,7 +49,7 @@ fn queue() -> MutexGuard<'static, Queue> {
 }
 
 /// Passes a token to the next in line, or back to Cargo if nobody needs it.
-fn offer(token: Token) {
+fn offer(token: Slot) {
     let mut queue = queue();
     queue.free.push(token);
     queue.return_surplus();
@@ -65,9 +65,10 @@ impl Queue {
     }
 }
 
-struct Held(Token);
+/// Proof that a job may run. Only [`Jobs::with_token`] makes one.
+pub(crate) struct Token(Slot);
 
-impl Drop for Held {
+impl Drop for Token {
     fn drop(&mut self) {
         offer(self.0.take());
     }
@@ -92,7 +93,7 @@ impl Jobs {
     }
 
     /// Waits for a token and runs `work`, which must not ask for another.
-    pub(crate) fn with_token<T>(&self, priority: Priority, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn with_token<T>(&self, priority: Priority, work: impl FnOnce(&Token) -> T) -> T {
         static TICKETS: AtomicUsize = AtomicUsize::new(0);
         let place = (priority, Reverse(TICKETS.fetch_add(1, Ordering::Relaxed)));
         let mut queue = queue();
@@ -103,10 +104,10 @@ impl Jobs {
             |queue: &mut Queue| queue.free.is_empty() || queue.waiting.last() != Some(&place);
         queue = CHANGED.wait_while(queue, must_wait).unwrap_or_else(PoisonError::into_inner);
         queue.waiting.remove(&place);
-        let _held = Held(queue.free.pop().flatten());
+        let token = Token(queue.free.pop().flatten());
         drop(queue);
         CHANGED.notify_all();
-        work()
+        work(&token)
     }
 
     /// Maps `items` in order of appearance on up to `threads` threads, and keeps their order.

@@ -19,7 +19,7 @@ const ENTRIES: &str = "kernel-entries";
 const LEDGER: &str = "kernel-entries.sizes";
 const TEMPORARY_PREFIX: &str = ".partial-";
 /// Locks and partial files this old belong to builds that were killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 60 * 60);
+pub(super) const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 60 * 60);
 
 /// The folder of the compile cache, which all profiles and projects share.
 ///
@@ -69,11 +69,12 @@ impl CacheFolder {
 
     fn configured(environment: &Environment) -> Result<Option<Self>> {
         let folder = |name| environment.unwatched(name).map(PathBuf::from);
-        let user_cache = || match cfg!(windows) {
-            true => folder("LOCALAPPDATA"),
-            false => folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache"))),
+        let user_cache = if cfg!(windows) {
+            folder("LOCALAPPDATA")
+        } else {
+            folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))
         };
-        let path = folder("KERNEL_CACHE_DIR").or_else(|| Some(user_cache()?.join("kernel-build")));
+        let path = folder("KERNEL_CACHE_DIR").or_else(|| Some(user_cache?.join("kernel-build")));
         let limit_bytes = limit_bytes(environment)?;
         Ok(path.map(|path| Self { path, limit_bytes }))
     }
@@ -126,7 +127,9 @@ impl CacheFolder {
     }
 
     pub(super) fn trim(&self) {
-        let Ok(ledger) = fs::read_to_string(self.path.join(LEDGER)) else { return };
+        let Ok(ledger) = fs::read(self.path.join(LEDGER)) else { return };
+        // A damaged line counts as too much, so the folder is measured and the ledger written anew.
+        let ledger = String::from_utf8_lossy(&ledger);
         let sizes = ledger.lines().map(|line| line.parse().unwrap_or(u64::MAX));
         if sizes.fold(0, u64::saturating_add) > self.limit_bytes {
             // Some room is left, so that the next build does not have to do this again.
@@ -147,10 +150,10 @@ impl CacheFolder {
                 _ => bytes -= entry.bytes,
             }
         }
-        match self.path.is_dir() {
-            true => write_atomically(&self.path.join(LEDGER), format!("{bytes}\n").as_bytes()),
-            false => Ok(()),
+        if !self.path.is_dir() {
+            return Ok(());
         }
+        write_atomically(&self.path.join(LEDGER), format!("{bytes}\n").as_bytes())
     }
 
     /// The finished entries, and what killed builds left long ago.
@@ -222,8 +225,10 @@ pub(crate) fn seal(label: &[u8], json: &[u8], bytes: &[u8]) -> Vec<u8> {
 /// The two parts, unless `sealed` is damaged or has another label.
 pub(crate) fn unseal<'a>(label: &[u8], sealed: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
     let (expected, body) = sealed.split_first_chunk::<32>()?;
-    let (length, parts) =
-        body.split_first_chunk().filter(|_| checksum(label, body) == *expected)?;
+    if checksum(label, body) != *expected {
+        return None;
+    }
+    let (length, parts) = body.split_first_chunk()?;
     parts.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)
 }
 

@@ -98,6 +98,54 @@ fn killed_builds_leave_nothing_that_harms_the_next() {
 }
 
 #[test]
+fn a_killed_builds_scratch_folder_is_removed_and_a_running_builds_is_not() {
+    let sandbox = Sandbox::new(SOURCE);
+    let cache = sandbox.beside("cache");
+    let note = sandbox.beside("folder");
+    let stuck =
+        sandbox.wrap_nvcc(&format!("pwd > {note:?}.new; mv {note:?}.new {note:?}; exec sleep 120"));
+    let mut running = child(&sandbox, &cache, &[]).env("NVCC", stuck).spawn().unwrap();
+    while !note.exists() && running.try_wait().unwrap().is_none() {
+        thread::sleep(Duration::from_millis(2));
+    }
+    let folder = PathBuf::from(fs::read_to_string(note).unwrap().trim_end());
+    assert!(child(&sandbox, &cache, &[]).status().unwrap().success());
+    let kept_while_running = folder.exists();
+
+    Command::new("bash").args(["-c", &format!("kill -9 -- -{}", running.id())]).status().unwrap();
+    running.wait().unwrap();
+    assert!(kept_while_running && folder.exists());
+    assert!(child(&sandbox, &cache, &[]).status().unwrap().success());
+    assert!(!folder.exists());
+}
+
+#[test]
+fn eviction_goes_on_when_the_ledger_is_not_text() {
+    let sandbox = Sandbox::new(ONE_KERNEL);
+    let cache = sandbox.beside("cache");
+    sandbox.build().ok();
+    fs::write(cache.join("kernel-entries.sizes"), b"12\n\xff\n").unwrap();
+    sandbox.build().env("KERNEL_CACHE_SIZE", "1").ok();
+    assert_eq!(entries(&cache), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn an_object_of_a_source_that_was_saved_meanwhile_is_not_stored() {
+    let sandbox = Sandbox::new("__global__ void before() {}");
+    let marker = sandbox.beside("saved");
+    let source = sandbox.root.join("k.cu");
+    let saving = sandbox.wrap_nvcc(&format!(
+        "[[ $* == *object.o* ]] && mkdir {marker:?} 2>/dev/null && sed -i s/before/after/ {source:?}\n\
+         exec $REAL \"$@\""
+    ));
+    let mut build = sandbox.bare();
+    build.archs("90").env("NVCC", saving).source(&kernel_build::Source::library("host", ["k.cu"]));
+    assert_eq!(build.ok().files[0].kernels[0].name, "after");
+    sandbox.write("k.cu", "__global__ void before() {}");
+    assert_eq!(build.ok().files[0].kernels[0].name, "before");
+}
+
+#[test]
 fn damaged_entries_are_compiled_again() {
     let (sandbox, steps) = reference();
     let clean = sandbox.embedded();

@@ -123,3 +123,78 @@ fn a_kill_is_never_cached_as_a_fallback_nor_read_into_the_users_text() {
     sandbox.write("k.cu", "__global__ void k() { oops(\"out of memory\"); }");
     assert!(!build.fails().contains("killed"));
 }
+
+/// The body of an nvcc that, while `$SIGNAL` is set, sends it to its own descendant `$TOOL` in the
+/// runs whose arguments match `$RUNS`. It runs again if the tool ended before the signal came.
+const SIGNALLING_NVCC: &str = r#"
+[[ $SIGNAL && " $* " == $RUNS ]] || exec $REAL "$@"
+ulimit -c 0
+strike() {
+  local name child
+  read -r name < /proc/$1/comm
+  if [[ $name == $TOOL ]]; then kill -$SIGNAL $1; exit; fi
+  for child in $(< /proc/$1/task/$1/children); do
+    [[ $child == $watcher ]] || strike $child
+  done
+}
+for attempt in {1..200}; do
+  (watcher=$BASHPID; while :; do strike $$; done) &> /dev/null &
+  $REAL "$@" > log 2>&1
+  status=$?
+  kill $! 2> /dev/null
+  [[ $status == 0 ]] || break
+done
+cat log
+exit $status"#;
+
+#[test]
+fn a_signal_to_any_tool_fails_the_build_and_leaves_the_next_one_right() {
+    let clean = Sandbox::new(case!("types/vanishing_parameters.cu"));
+    clean.build().kernels_per_unit(1).ok();
+    for (tool, runs, signals) in [
+        ("cicc", "* -G *", &["TERM", "HUP", "KILL"][..]),
+        ("cicc", "*stub_file_name*", &["TERM"]),
+        ("ptxas", "* -cubin *", &["TERM", "SEGV"]),
+        ("cc1plus", "* main.cu *", &["TERM"]),
+    ] {
+        let sandbox = Sandbox::new(case!("types/vanishing_parameters.cu"));
+        let mut build = sandbox.build();
+        build.kernels_per_unit(1).env("NVCC", sandbox.wrap_nvcc(SIGNALLING_NVCC));
+        for signal in signals {
+            let error = build.env("TOOL", tool).env("RUNS", runs).env("SIGNAL", signal).fails();
+            assert_has(&error, &["was killed"]);
+        }
+        build.env("SIGNAL", "").ok();
+        assert!(sandbox.embedded() == clean.embedded(), "{tool} {runs}");
+    }
+}
+
+#[test]
+fn a_failure_that_blames_no_code_leads_to_no_fallback() {
+    let sandbox = Sandbox::new(ONE_KERNEL);
+    for (index, last_words) in [
+        "echo; echo Compilation terminated.; exit 4",
+        "echo 'LLVM ERROR: out of memory'; exit 1",
+        "echo 'sccache: error: failed to execute compile'; exit 2",
+        "exit 1",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let marker = sandbox.beside(&format!("failed{index}"));
+        let once = sandbox.wrap_nvcc(&format!(
+            "if [[ $* == *' -G '* ]] && mkdir {marker:?} 2>/dev/null; then {last_words}; fi\n\
+             exec $REAL \"$@\""
+        ));
+        assert_has(&sandbox.build().env("NVCC", once).fails(), &["k.cu failed"]);
+    }
+}
+
+/// ptxas exits with success when it could write only a part of its cubin.
+#[test]
+fn a_cubin_that_a_full_disk_cut_short_is_not_used() {
+    let sandbox = Sandbox::new(ONE_KERNEL);
+    let cutting = sandbox
+        .wrap_nvcc("$REAL \"$@\" || exit\n[[ $* != *-cubin* ]] || truncate -s -100 unit.cubin");
+    assert_has(&sandbox.build().env("NVCC", cutting).fails(), &["free some space"]);
+}

@@ -164,3 +164,13 @@ fn one_file_can_have_its_own_archs_defines_and_flags() {
     assert_eq!(built, ["k.cu sm_75", "new.cu sm_90a"]);
     assert_eq!(report.warnings.len(), 2, "{:?}", report.warnings);
 }
+
+#[test]
+fn launch_bounds_are_read_in_both_styles_of_ptx() {
+    let report = Sandbox::new(case!("reports/launch_bounds.cu")).build().archs("90,120").ok();
+    assert_eq!(report.kernels().count(), 2);
+    for (_, kernel) in report.kernels() {
+        assert_eq!((kernel.bounds.max_threads, kernel.bounds.min_blocks), (Some(128), Some(2)));
+        assert_eq!(kernel.resources.largest_block, 128, "{}", kernel.arch);
+    }
+}

@@ -8,12 +8,12 @@ use std::path::Path;
 use kernel_manifest::Location;
 use snapshot::Snapshot;
 
-use super::{Assembled, Compiled, Job, Purpose};
+use super::{Assembled, Compiled, Job, Purpose, Wanted};
 use crate::{
     error::{Error, Result},
     plan::{Preprocessor, Setting, display_name},
     read::{diagnostics, ptx::Ptx, ptxas::Log},
-    run::{Jobs, Key, Priority, Stored, append},
+    run::{Context, Jobs, Priority, Step, Stored, append},
     toolkit::{Nvrtc, NvrtcOutput, Version},
     types::{self, Interface},
 };
@@ -51,37 +51,11 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
 
 impl Compilation<'_> {
     fn unit(&self) -> Result<Stored<Assembled>> {
-        let Job { target, purpose, module, .. } = self.job;
+        let wanted = self.job.wanted();
         let unbounded = "#undef __launch_bounds__\n#define __launch_bounds__(...)\n#undef __maxnreg__\n#define __maxnreg__(...)\n";
-        let prelude = if purpose == Purpose::WithoutBounds { unbounded } else { "" };
-        let options = [format!("-arch={}", target.arch), "--ptxas-options=-v".to_owned()];
-        self.step(
-            Key::new("nvrtc").with_value((target, purpose, module.keep_ptx)),
-            prelude,
-            "",
-            &options,
-            |output| {
-                let ptx = Ptx::parse(&output.ptx);
-                let mut unit =
-                    Assembled::describe(&ptx, &Log::parse(&output.log, None), target.arch)?;
-                unit.warnings = diagnostics::warnings(&output.log);
-                if purpose == Purpose::SpillLines {
-                    unit.find_spill_lines(&output.cubin);
-                }
-                let mut bytes = Vec::new();
-                let mut pack = |wanted: bool, image: &[u8], is_ptx| {
-                    wanted
-                        .then(|| {
-                            Ok(append(&mut bytes, &self.nvrtc.pack(image, is_ptx, target.arch)?))
-                        })
-                        .transpose()
-                };
-                unit.images.cubin = pack(target.cubin, &output.cubin, false)?;
-                unit.images.ptx = pack(target.ptx, output.ptx.as_bytes(), true)?;
-                unit.ptx_text = module.keep_ptx.then(|| append(&mut bytes, output.ptx.as_bytes()));
-                Ok(Stored { data: unit, bytes })
-            },
-        )
+        let prelude = if wanted.purpose == Purpose::WithoutBounds { unbounded } else { "" };
+        let options = [format!("-arch={}", wanted.target.arch), "--ptxas-options=-v".to_owned()];
+        self.run(&MakeUnit { program: self.program(prelude, "", &options), wanted })
     }
 
     /// A plain debug compile. The check against the PTX catches the parameters that it can lose.
@@ -97,68 +71,116 @@ impl Compilation<'_> {
             let epilogue = probes.epilogue("__global__");
             let templates =
                 if epilogue.is_empty() { String::new() } else { probes.prelude("__device__") };
-            let read = |output: NvrtcOutput| {
-                let mut interface = Interface::read(&Ptx::parse(&output.ptx))?;
-                // NVRTC joins each name to the current folder, which must stay out of the cache.
-                let here = std::env::current_dir().unwrap_or_default();
-                for Location { file, .. } in
-                    interface.kernels.iter_mut().map(|kernel| &mut kernel.location)
-                {
-                    if !self.job.module.records_lines() {
-                        *file = display_name(Path::new(file), &here);
-                    }
-                }
-                Ok(Stored::data(interface))
+            let prelude = format!("{undefine}{templates}");
+            let step = ReadTypes {
+                program: self.program(&prelude, &epilogue, &options),
+                records_lines: self.job.module.records_lines(),
             };
-            Ok(self
-                .step(
-                    Key::new("nvrtc types"),
-                    &format!("{undefine}{templates}"),
-                    &epilogue,
-                    &options,
-                    read,
-                )?
-                .data)
+            Ok(self.run(&step)?.data)
         })
     }
 
-    fn step<T: serde::Serialize + serde::de::DeserializeOwned>(
-        &self,
-        key: Key,
-        prelude: &str,
-        epilogue: &str,
-        extra: &[String],
-        finish: impl FnOnce(NvrtcOutput) -> Result<Stored<T>>,
-    ) -> Result<Stored<T>> {
-        let Job { session, module, .. } = self.job;
-        let repeats = |option: &&String| extra.contains(option);
-        let mut options: Vec<_> =
-            self.options.iter().filter(|option| !repeats(option)).chain(extra).cloned().collect();
-        let key = key.with(&self.nvrtc.about.identity).with_value((
-            &options,
-            &module.instances,
+    fn program<'a>(&'a self, prelude: &'a str, epilogue: &'a str, extra: &[String]) -> Program<'a> {
+        let others = self.options.iter().filter(|option| !extra.contains(option));
+        Program {
+            nvrtc: self.nvrtc,
+            snapshot: &self.snapshot,
             prelude,
             epilogue,
-        ));
-        session.jobs.with_token(Priority::Cost(module.source_bytes()), || {
-            session.cache.step(&self.snapshot.add_to(key), || {
-                let scratch = session.scratch.folder()?;
-                let (includes, mut folders) = self.snapshot.write(scratch.path())?;
-                folders.extend(self.nvrtc.include_folders.iter().cloned());
-                folders.push(standard_headers::write(&scratch)?);
-                options.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
-                // The driver's cache gives no report on a hit, so it is never used.
-                options.extend(
-                    (self.nvrtc.about.version >= Version(12, 9)).then(|| "--no-cache".to_owned()),
-                );
-                let source = format!("{prelude}{includes}{epilogue}");
-                finish(self.nvrtc.compile(
-                    "kernels.cu",
-                    source.as_bytes(),
-                    &module.instances,
-                    &options,
-                )?)
-            })
-        })
+            instances: &self.job.module.instances,
+            options: others.chain(extra).cloned().collect(),
+        }
+    }
+
+    fn run<S: Step>(&self, step: &S) -> Result<Stored<S::Output>> {
+        let priority = Priority::Cost(self.job.module.source_bytes());
+        self.job.runner().with_token(priority, |context| context.run(step))
+    }
+}
+
+/// All that NVRTC is given.
+#[derive(Hash)]
+struct Program<'a> {
+    nvrtc: &'a Nvrtc,
+    snapshot: &'a Snapshot,
+    prelude: &'a str,
+    epilogue: &'a str,
+    instances: &'a [String],
+    options: Vec<String>,
+}
+
+impl Program<'_> {
+    fn compile(&self, context: &Context<'_>) -> Result<NvrtcOutput> {
+        let scratch = context.scratch()?;
+        let (includes, mut folders) = self.snapshot.write(scratch.path())?;
+        folders.extend(self.nvrtc.include_folders.iter().cloned());
+        folders.push(standard_headers::write(&scratch)?);
+        let mut options = self.options.clone();
+        options.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
+        // The driver's cache gives no report on a hit, so it is never used.
+        if self.nvrtc.about.version >= Version(12, 9) {
+            options.push("--no-cache".to_owned());
+        }
+        let source = format!("{}{includes}{}", self.prelude, self.epilogue);
+        self.nvrtc.compile("kernels.cu", source.as_bytes(), self.instances, &options)
+    }
+}
+
+#[derive(Hash)]
+struct MakeUnit<'a> {
+    program: Program<'a>,
+    wanted: Wanted,
+}
+
+impl Step for MakeUnit<'_> {
+    type Output = Assembled;
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Assembled>> {
+        let Wanted { target, purpose, keep_ptx } = self.wanted;
+        let nvrtc = self.program.nvrtc;
+        let output = self.program.compile(context)?;
+        let ptx = Ptx::parse(&output.ptx);
+        let mut unit = Assembled::describe(&ptx, &Log::parse(&output.log, None), target.arch)?;
+        unit.warnings = diagnostics::warnings(&output.log);
+        if purpose == Purpose::SpillLines {
+            unit.find_spill_lines(&output.cubin);
+        }
+        let mut bytes = Vec::new();
+        if target.cubin {
+            let image = nvrtc.pack(&output.cubin, false, target.arch)?;
+            unit.images.cubin = Some(append(&mut bytes, &image));
+        }
+        if target.ptx {
+            let image = nvrtc.pack(output.ptx.as_bytes(), true, target.arch)?;
+            unit.images.ptx = Some(append(&mut bytes, &image));
+        }
+        if keep_ptx {
+            unit.ptx_text = Some(append(&mut bytes, output.ptx.as_bytes()));
+        }
+        Ok(Stored { data: unit, bytes })
+    }
+}
+
+#[derive(Hash)]
+struct ReadTypes<'a> {
+    program: Program<'a>,
+    records_lines: bool,
+}
+
+impl Step for ReadTypes<'_> {
+    type Output = Interface;
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Interface>> {
+        let output = self.program.compile(context)?;
+        let mut interface = Interface::read(&Ptx::parse(&output.ptx))?;
+        if !self.records_lines {
+            // NVRTC joins each name to the current folder, which must stay out of the cache.
+            let here = std::env::current_dir().unwrap_or_default();
+            for kernel in &mut interface.kernels {
+                let Location { file, .. } = &mut kernel.location;
+                *file = display_name(Path::new(file), &here);
+            }
+        }
+        Ok(Stored::data(interface))
     }
 }

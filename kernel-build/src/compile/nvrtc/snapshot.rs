@@ -7,6 +7,7 @@
 use std::{
     collections::BTreeMap,
     fs,
+    hash::{Hash, Hasher},
     path::{Component, Path, PathBuf},
 };
 
@@ -20,7 +21,6 @@ use crate::{
         c_string::quote,
         includes::{defined_names, includes},
     },
-    run::Key,
     toolkit::HostCompiler,
 };
 
@@ -113,12 +113,6 @@ impl Snapshot {
         self.files.keys().map(PathBuf::as_path)
     }
 
-    pub(super) fn add_to(&self, key: Key) -> Key {
-        self.files
-            .values()
-            .fold(key.with_value(&self.layout), |key, (name, bytes)| key.with(name).with(bytes))
-    }
-
     /// Writes the copy below `folder`. Returns the lines that include the source, and the folders
     /// to search.
     pub(super) fn write(&self, folder: &Path) -> Result<(String, Vec<PathBuf>)> {
@@ -142,6 +136,14 @@ impl Snapshot {
             .try_for_each(|folder| fs::create_dir_all(folder).map_err(Error::io("make", folder)))?;
         let includes = self.roots.iter().map(|path| HostCompiler::main_file(&[], &copy_of(path)));
         Ok((includes.collect::<Result<_>>()?, folders))
+    }
+}
+
+/// Where the files lie is left out, since the compiler sees only their copies.
+impl Hash for Snapshot {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.layout.hash(hasher);
+        Vec::from_iter(self.files.values()).hash(hasher);
     }
 }
 

@@ -12,8 +12,13 @@ use super::{Handle, Library, Strings, call};
 use crate::{
     environment::Environment,
     error::{Error, Result},
+    read::diagnostics,
     toolkit::{About, Version, stamp},
 };
+
+/// Values of `nvrtcResult`.
+const OUT_OF_MEMORY: c_int = 1;
+const COMPILATION_FAILED: c_int = 6;
 
 pub(crate) struct Nvrtc {
     pub about: About,
@@ -107,9 +112,9 @@ impl Nvrtc {
                     options.count() => c_int, options.as_ptr() => *const *const c_char,
                 )?;
                 let log = library.text(program, "nvrtcGetProgramLog")?;
-                library
-                    .check(status, "compiling")
-                    .map_err(|cause| if log.is_empty() { cause } else { Error::rejection(&log) })?;
+                if let Err(cause) = library.check(status, "compiling") {
+                    return Err(failure(status, log, cause));
+                }
                 let ptx = library.text(program, "nvrtcGetPTX")?;
                 Ok(NvrtcOutput { ptx, cubin: library.output(program, "nvrtcGetCUBIN")?, log })
             };
@@ -154,6 +159,36 @@ impl Nvrtc {
             }
             call!(library, "nvFatbinDestroy", &mut fatbin => *mut Handle)?;
             library.check(status, "compressing an image").map(|()| packed)
+        }
+    }
+}
+
+/// A failure is a rejection only if both the status and the log blame the code.
+fn failure(status: c_int, log: String, cause: Error) -> Error {
+    match status {
+        COMPILATION_FAILED if diagnostics::blames_the_code(&log) => Error::rejection(log),
+        OUT_OF_MEMORY => Error::new(format!(
+            "{log}NVRTC ran out of memory; run fewer compilers at once, with `cargo build -j1`"
+        )),
+        _ if log.is_empty() => cause,
+        _ => Error::new(log),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lack_of_memory_is_no_verdict_whatever_the_log_says() {
+        let log = "k.cu(1): error: x\n1 error detected in the compilation of \"k.cu\".\n";
+        for (status, log, is_rejection) in [
+            (COMPILATION_FAILED, log, true),
+            (OUT_OF_MEMORY, log, false),
+            (COMPILATION_FAILED, "ptxas fatal   : Memory allocation failure", false),
+        ] {
+            let failure = failure(status, log.to_owned(), Error::new(""));
+            assert_eq!(failure.rejection_log().is_some(), is_rejection, "{status} {log}");
         }
     }
 }
