@@ -1,0 +1,118 @@
+//! Judges a build by what plain nvcc makes of the same source. It shares no code with the product.
+
+mod cubin;
+mod defaults;
+mod images;
+mod types;
+
+use std::{fs, path::Path, process::Command};
+
+use crate::{
+    case::{Case, MAIN_FILE},
+    product::{self, Built},
+};
+
+/// The ways in which a case can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    /// Plain nvcc rejects the case, or makes other kernels than the generator meant.
+    Generator,
+    /// The product or the oracle panicked.
+    Panic,
+    /// Plain nvcc accepts the case, and the product does not.
+    Build,
+    Kernels,
+    Code,
+    SharedMemory,
+    State,
+    NoWrapper,
+    Type,
+    MissingMember,
+    Default,
+}
+
+pub(crate) struct Mismatch {
+    pub kind: Kind,
+    pub text: String,
+}
+
+/// What was checked in a case, and what was wrong.
+#[derive(Default)]
+pub(crate) struct Verdict {
+    pub mismatches: Vec<Mismatch>,
+    pub units: usize,
+    pub whole_reason: Option<String>,
+    pub kernels: usize,
+    pub types: usize,
+    pub without_wrapper: usize,
+}
+
+impl Verdict {
+    pub(crate) fn report(&mut self, kind: Kind, text: String) {
+        if !self.mismatches.iter().any(|earlier| earlier.text == text) {
+            self.mismatches.push(Mismatch { kind, text });
+        }
+    }
+}
+
+/// Leaves in `folder` the case, the cubins, and the source with its assertions as `checked.cu`.
+pub(crate) fn judge(case: &Case, folder: &Path) -> Verdict {
+    let mut verdict = Verdict::default();
+    case.write_to(folder);
+    let scratch = tempfile::tempdir().unwrap();
+    match product::build(case, folder, scratch.path()) {
+        Ok(built) => check(case, &built, folder, &mut verdict),
+        Err(error) => match plain_nvcc(case, folder) {
+            Ok(_) => verdict.report(Kind::Build, error),
+            Err(log) => verdict.report(Kind::Generator, log),
+        },
+    }
+    verdict
+}
+
+fn check(case: &Case, built: &Built, folder: &Path, verdict: &mut Verdict) {
+    verdict.units = built.cubins.len();
+    verdict.whole_reason = built.whole_reason.clone();
+    for (index, cubin) in built.cubins.iter().enumerate() {
+        fs::write(folder.join(format!("unit{index}.cubin")), cubin).unwrap();
+    }
+    // The assertions make no code and move no line, so one compile serves for both comparisons.
+    let main_file = folder.join(MAIN_FILE);
+    let checked = case.source.clone() + &types::assertions(case, built, verdict);
+    fs::write(&main_file, checked).unwrap();
+    let mut reference = plain_nvcc(case, folder);
+    fs::rename(&main_file, folder.join("checked.cu")).unwrap();
+    fs::write(&main_file, &case.source).unwrap();
+    if let Err(log) = &reference {
+        let unedited = plain_nvcc(case, folder);
+        if unedited.is_ok() {
+            report_failed_assertions(log, verdict);
+        }
+        reference = unedited;
+    }
+    match reference {
+        Ok(cubin) => images::compare(case, built, &cubin, verdict),
+        Err(log) => verdict.report(Kind::Generator, log),
+    }
+}
+
+fn report_failed_assertions(log: &str, verdict: &mut Verdict) {
+    let errors: Vec<_> = log.lines().filter(|line| line.contains("): error")).collect();
+    assert!(!errors.is_empty(), "nvcc failed with no error in the source:\n{log}");
+    for error in errors {
+        let kind = if error.contains(defaults::CLAIM) { Kind::Default } else { Kind::Type };
+        verdict.report(kind, error.replacen(MAIN_FILE, "checked.cu", 1));
+    }
+}
+
+/// The cubin, or the compiler's errors.
+fn plain_nvcc(case: &Case, folder: &Path) -> Result<Vec<u8>, String> {
+    let mut command = Command::new(&*product::NVCC);
+    command.current_dir(folder).args(case.flags()).arg(format!("-arch=sm_{}", case.arch));
+    command.args(["-w", "-cubin", MAIN_FILE, "-o", "nvcc.cubin"]);
+    let output = command.output().unwrap();
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into_owned());
+    }
+    Ok(fs::read(folder.join("nvcc.cubin")).unwrap())
+}

@@ -1,0 +1,263 @@
+//! Turns the manifest's types into `static_assert`s about the source's own.
+//!
+//! Each C++ type is reached from a kernel's address by `decltype`, so no name in the manifest is
+//! trusted. The generator's notes say only which members and enumerators there must be.
+
+use std::collections::BTreeSet;
+
+use super::{Kind, Verdict, cubin::stable_name};
+use crate::{
+    case::{Case, MemberForm, Record, TypeId, UserType},
+    product::{Built, Contents, Definition, Field, Scalar, Type, contents},
+};
+
+pub(super) struct Assertions<'a> {
+    pub case: &'a Case,
+    pub built: &'a Built,
+    pub verdict: &'a mut Verdict,
+    text: String,
+    aliases: usize,
+    checked: BTreeSet<(&'a str, TypeId)>,
+}
+
+/// A C++ type that is being checked.
+struct Subject {
+    /// A name for the type, without qualifiers.
+    alias: String,
+    /// Where it was found, for messages.
+    place: String,
+    mentions: Option<TypeId>,
+}
+
+/// The C++ text to put after the source. What needs no compiler is reported at once.
+pub(super) fn assertions(case: &Case, built: &Built, verdict: &mut Verdict) -> String {
+    let mut all = Assertions {
+        case,
+        built,
+        verdict,
+        text: String::new(),
+        aliases: 0,
+        checked: BTreeSet::new(),
+    };
+    all.check_kernels();
+    all.verdict.types = all.checked.len();
+    format!("{}struct Oracle {{\n{}}};\n", include_str!("traits.cuh"), all.text)
+}
+
+impl<'a> Assertions<'a> {
+    fn check_kernels(&mut self) {
+        for ours in &self.built.kernels {
+            let name = stable_name(&ours.symbol);
+            let mut kernels = self.case.kernels.iter();
+            let Some(kernel) = kernels.find(|kernel| name.contains(&kernel.symbol_part)) else {
+                continue;
+            };
+            match &ours.parameters {
+                Err(reason) => {
+                    self.verdict.without_wrapper += 1;
+                    if kernel.is_supported {
+                        self.verdict.report(Kind::NoWrapper, format!("{name}: {reason}"));
+                    }
+                }
+                Ok(types) if types.len() != kernel.parameters.len() => {
+                    self.verdict
+                        .report(Kind::Type, format!("{name} has {} parameters", types.len()));
+                }
+                Ok(types) => {
+                    for (index, ty) in types.iter().enumerate() {
+                        let cpp = format!(
+                            "oracle::Parameter<{index}, decltype({})>::type",
+                            kernel.address
+                        );
+                        let place = format!("parameter {index} of {name}");
+                        let subject = self.subject(&cpp, place, kernel.parameters[index]);
+                        self.check_type(ty, &subject);
+                    }
+                }
+            }
+        }
+    }
+
+    fn check_type(&mut self, ty: &'a Type, subject: &Subject) {
+        let Subject { alias, place, mentions } = subject;
+        let claim = format!("{place} is {ty}");
+        match ty {
+            Type::Void => {
+                self.assert(
+                    &format!("oracle::same<{alias}, void> || oracle::is_function<{alias}>"),
+                    &claim,
+                );
+            }
+            Type::Scalar(scalar) => {
+                let cpp = match mentions.map(|id| &self.case.types[id]) {
+                    // An enum with no names, such as `std::byte`, may be given as its integer.
+                    Some(UserType::Enum(names)) if names.is_empty() => {
+                        format!("oracle::Underlying<{alias}>::type")
+                    }
+                    _ => alias.clone(),
+                };
+                self.assert(&is_scalar(&cpp, *scalar), &claim);
+            }
+            Type::Pointer { pointee, constant } => {
+                let cpp = format!("oracle::Pointee<{alias}>::type");
+                self.assert(&format!("!oracle::same<{cpp}, oracle::None>"), &claim);
+                self.assert(&format!("oracle::is_read_only<{cpp}> == {constant}"), &claim);
+                let inner = self.subject(&cpp, format!("the pointee of {place}"), *mentions);
+                self.check_type(pointee, &inner);
+            }
+            Type::Array(element, length) => {
+                let cpp = format!("oracle::Element<{alias}>::type");
+                self.assert(&format!("oracle::same<{alias}, {cpp}[{length}]>"), &claim);
+                let inner = self.subject(&cpp, format!("an element of {place}"), *mentions);
+                self.check_type(element, &inner);
+            }
+            Type::Named(name) => self.check_definition(name, subject),
+        }
+    }
+
+    fn check_definition(&mut self, name: &'a str, subject: &Subject) {
+        let Subject { alias, place, mentions } = subject;
+        let definition = &self.built.types[name];
+        let claim = format!("{place} is {name}, {definition}");
+        let Definition { layout, .. } = definition;
+        let has_layout =
+            format!("sizeof({alias}) == {} && alignof({alias}) == {}", layout.size, layout.align);
+        let written = mentions.map(|id| &self.case.types[id]);
+        let is_new = mentions.is_some_and(|id| self.checked.insert((name, id)));
+        match (contents(definition), written) {
+            (Contents::Opaque, Some(UserType::Incomplete)) => {
+                self.assert(&format!("__is_class({alias})"), &claim);
+            }
+            (Contents::Provided(provided), None) => {
+                self.assert(
+                    &format!("oracle::same<{alias}, ::{provided}> && {has_layout}"),
+                    &claim,
+                );
+            }
+            (Contents::Enum(integer, values), Some(UserType::Enum(names))) => {
+                let underlying = format!("oracle::Underlying<{alias}>::type");
+                self.assert(
+                    &format!("{has_layout} && {}", is_scalar(&underlying, integer)),
+                    &claim,
+                );
+                if !values.iter().map(|(name, _)| name).eq(names) {
+                    return self
+                        .verdict
+                        .report(Kind::Type, format!("{claim}, but it has {names:?}"));
+                }
+                for (enumerator, value) in values {
+                    let condition =
+                        format!("(unsigned __int128){alias}::{enumerator} == {}", wide(value));
+                    self.assert(&condition, &format!("{name}::{enumerator} is {value:#x}"));
+                }
+            }
+            (Contents::Struct | Contents::Union, Some(UserType::Record(record))) => {
+                self.assert(&has_layout, &claim);
+                if is_new {
+                    self.check_members(name, alias, record);
+                    self.check_default(name, record);
+                }
+            }
+            _ => self.verdict.report(Kind::Type, format!("{claim}, which is another kind of type")),
+        }
+    }
+
+    fn check_members(&mut self, name: &'a str, alias: &str, record: &Record) {
+        let definition = &self.built.types[name];
+        let mut found = BTreeSet::new();
+        let mut byte_ranges = Vec::new();
+        for (field, offset) in self.flat_fields(definition, 0) {
+            let place = format!("{name}::{}", field.name);
+            if let Some(member) = record.members.iter().find(|member| member.name == field.name) {
+                found.insert(&field.name);
+                let condition = format!("__builtin_offsetof({alias}, {}) == {offset}", field.name);
+                self.assert(&condition, &format!("{place} is at {offset}"));
+                let subject = self.subject(
+                    &format!("decltype({alias}::{})", field.name),
+                    place,
+                    member.mentions,
+                );
+                self.check_type(&field.ty, &subject);
+            } else if let (true, Type::Array(_, length)) =
+                (field.name.starts_with("bytes"), &field.ty)
+            {
+                byte_ranges.push(offset..offset + length);
+            } else {
+                self.verdict.report(Kind::Type, format!("{place} is not in the source"));
+            }
+        }
+
+        let mut spare_bits: u64 =
+            byte_ranges.iter().map(|range| 8 * (range.end - range.start)).sum();
+        for member in record.members.iter().filter(|member| !found.contains(&member.name)) {
+            match member.form {
+                MemberForm::FieldOrNothing => {}
+                MemberForm::Bits(width) if width <= spare_bits => spare_bits -= width,
+                MemberForm::FieldOrBytes if !byte_ranges.is_empty() => {
+                    let offset = format!("__builtin_offsetof({alias}, {})", member.name);
+                    let inside = byte_ranges.iter().map(|range| {
+                        format!("({offset} >= {} && {offset} < {})", range.start, range.end)
+                    });
+                    let claim =
+                        format!("{name}::{} is among the bytes of {definition}", member.name);
+                    self.assert(&inside.collect::<Vec<_>>().join(" || "), &claim);
+                }
+                _ => {
+                    let text = format!("{name} lacks {}: {definition}", member.name);
+                    self.verdict.report(Kind::MissingMember, text);
+                }
+            }
+        }
+    }
+
+    /// The fields and their offsets, with those of anonymous members in their place.
+    fn flat_fields(&self, definition: &'a Definition, start: u64) -> Vec<(&'a Field, u64)> {
+        let mut fields = Vec::new();
+        for field in definition.fields() {
+            match &field.ty {
+                Type::Named(inner) if field.name.starts_with("anonymous") => {
+                    fields.extend(self.flat_fields(&self.built.types[inner], start + field.offset));
+                }
+                _ => fields.push((field, start + field.offset)),
+            }
+        }
+        fields
+    }
+
+    fn subject(&mut self, cpp: &str, place: String, mentions: Option<TypeId>) -> Subject {
+        self.aliases += 1;
+        let alias = format!("T{}", self.aliases);
+        self.text += &format!("using {alias} = oracle::bare<{cpp}>;\n");
+        Subject { alias, place, mentions }
+    }
+
+    /// `claim` is what the manifest says, and is shown if `condition` is false.
+    pub(super) fn assert(&mut self, condition: &str, claim: &str) {
+        self.text += &format!("static_assert({condition}, {claim:?});\n");
+    }
+}
+
+fn is_scalar(cpp: &str, scalar: Scalar) -> String {
+    use Scalar::*;
+    let exact = match scalar {
+        Bool => "bool",
+        F32 => "float",
+        F64 => "double",
+        F16 => "::__half",
+        Bf16 => "::__nv_bfloat16",
+        F8E4M3 => "::__nv_fp8_e4m3",
+        F8E5M2 => "::__nv_fp8_e5m2",
+        I8 | I16 | I32 | I64 | I128 | Isize => {
+            return format!("oracle::is_integer<{cpp}, {}, true>()", scalar.size());
+        }
+        U8 | U16 | U32 | U64 | U128 | Usize | TextureObject | SurfaceObject => {
+            return format!("oracle::is_integer<{cpp}, {}, false>()", scalar.size());
+        }
+    };
+    format!("oracle::same<{cpp}, {exact}>")
+}
+
+/// C++ has no literals of 128 bits.
+pub(super) fn wide(value: u128) -> String {
+    format!("oracle::wide({:#x}, {:#x})", value >> 64, value as u64)
+}
