@@ -138,8 +138,7 @@ fn ptx() {
                 );
             }
             let _ = (
-                ptx.uses_function_addresses(),
-                ptx.variable_uses(),
+                crate::read::footprint::Footprint::of(&ptx),
                 ptx.source_of(60),
                 ptx.without(ptx.entries.iter().map(|entry| entry.directives())),
             );
@@ -171,6 +170,7 @@ fn preprocessed_source() {
     survives(include_bytes!("../fixtures/preprocessed.cup"), |bytes| {
         let text = Text::new(bytes, &[]);
         let outline = Outline::new(&text);
+        crate::units::leak_between_bodies(&text);
         let splitter = Splitter::new(&text, &outline, None, 1);
         let units = splitter.units.iter().map(|unit| splitter.edits(unit));
         for edits in units.chain([hollow_edits(&text, &outline, true, |_, _| None)]) {

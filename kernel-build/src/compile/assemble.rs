@@ -49,8 +49,7 @@ impl Assembler<'_> {
     /// Assembles PTX, less the kernels of other units.
     pub(super) fn assemble(self, context: &Context<'_>, text: &str) -> Result<Stored<Assembled>> {
         let whole = Ptx::parse(text);
-        // Checked first, since code may hold the address of a kernel that is about to go.
-        let uses_function_addresses = whole.uses_function_addresses();
+        // ptxas refuses code that still names a kernel that is gone, and the file then stays whole.
         let mut unwanted = Vec::new();
         for entry in &whole.entries {
             if entry.mentions(KERNEL_STUB_MARK) {
@@ -60,9 +59,7 @@ impl Assembler<'_> {
             }
         }
         let text = whole.without(unwanted.into_iter());
-        let mut assembled = context.run(&Assemble { assembler: self, text: &text })?;
-        assembled.data.uses_function_addresses |= uses_function_addresses;
-        Ok(assembled)
+        context.run(&Assemble { assembler: self, text: &text })
     }
 
     /// Leaves the PTX and the cubin in `scratch`, and returns the log.

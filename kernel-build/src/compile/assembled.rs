@@ -1,7 +1,7 @@
 //! What is known of one unit once its PTX has been assembled.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeSet, HashSet},
     ops::Range,
 };
 
@@ -12,6 +12,7 @@ use crate::{
     error::{Result, fail},
     read::{
         demangle::demangle,
+        footprint::Footprint,
         ptx::{self, Function, Ptx},
         ptxas::{FunctionSpill, Log},
         spill_lines::spill_lines,
@@ -31,8 +32,7 @@ pub(crate) struct Assembled {
     pub stubs: Vec<Stub>,
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
-    pub variable_uses: BTreeMap<String, ptx::Use>,
-    pub uses_function_addresses: bool,
+    pub footprint: Footprint,
     pub needs_missing_body: bool,
     pub warnings: Vec<String>,
 }
@@ -77,8 +77,7 @@ impl Assembled {
         Ok(Self {
             kernels: ptx.entries.iter().map(kernel).collect::<Result<_>>()?,
             variables: ptx.variables.iter().map(|variable| variable.symbol.to_owned()).collect(),
-            variable_uses: ptx.variable_uses(),
-            uses_function_addresses: ptx.uses_function_addresses(),
+            footprint: Footprint::of(ptx),
             needs_missing_body: ptx
                 .entries
                 .iter()

@@ -142,17 +142,18 @@ impl<'a> FrontEnd<'a> {
         Rendered::new(&self.text, lines, &(hashing + prelude), edits, epilogue)
     }
 
-    /// Compiles and assembles the file with `edits`.
+    /// Compiles and assembles the file with `edits`, and with `epilogue` after it.
     pub(super) fn unit(
         &self,
         edits: &[Edit],
+        epilogue: &str,
         wanted: Wanted,
         priority: Priority,
     ) -> Result<Stored<Assembled>> {
         let Input { nvcc, arguments, .. } = self.input;
         let Stored { data: finished, bytes } = self.runner.with_token(priority, |context| {
             let assembler = Assembler { nvcc, arguments, wanted };
-            self.compile(context, &self.render("", edits, ""), arguments, assembler)
+            self.compile(context, &self.render("", edits, epilogue), arguments, assembler)
         })?;
         let mut unit = finished.output;
         unit.warnings.splice(0..0, diagnostics::warnings(&finished.log));

@@ -86,9 +86,8 @@ impl Compiled {
             all.data.warnings.append(&mut unit.warnings);
             all.data.units.push(unit);
         }
-        // Not every route can tell whether there are `mutable` members, and staying loaded is safe.
-        all.data.stateful =
-            crate::units::mutable_state(&all.data.units, &all.data.interface, true).is_some();
+        let units: Vec<_> = all.data.units.iter().collect();
+        all.data.stateful = crate::units::is_stateful(&units, &all.data.interface);
         all
     }
 }

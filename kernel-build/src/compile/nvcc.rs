@@ -13,7 +13,9 @@ use crate::{
     read::diagnostics::{headline, split_location},
     run::{Composite, Jobs, Priority, Runner, Stored},
     types::Interface,
-    units::{Splitter, reason_not_to_split},
+    units::{
+        Splitter, WholeReason, leak_between_bodies, reason_not_to_split, shared_memory_aligner,
+    },
 };
 
 pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
@@ -67,12 +69,7 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     let splitter =
         Splitter::new(&front.text, &front.outline, instances.as_deref(), file.kernels_per_unit);
     if splitter.units.len() < 2 {
-        return compile_whole(
-            front,
-            file.wanted,
-            early,
-            "it is too small to gain from splitting".into(),
-        );
+        return compile_whole(front, file.wanted, early, WholeReason::TooSmall);
     }
     let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
     order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
@@ -80,7 +77,10 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
         || early.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
         || {
             front.runner.map(&order, |(index, unit)| {
-                (*index, front.unit(&splitter.edits(unit), file.wanted, Priority::Cost(unit.cost)))
+                (
+                    *index,
+                    front.unit(&splitter.edits(unit), "", file.wanted, Priority::Cost(unit.cost)),
+                )
             })
         },
     );
@@ -90,51 +90,73 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     let (Some(mut units), Some(types)) =
         (unless_rejected(units)?, unless_rejected(interface.clone())?)
     else {
-        return compile_whole(
-            front,
-            file.wanted,
-            Some(interface),
-            "a part of it does not compile on its own".into(),
-        );
+        return compile_whole(front, file.wanted, Some(interface), WholeReason::PartFails);
     };
-    let described: Vec<_> = units.iter().map(|unit| unit.data.clone()).collect();
-    if let Some(reason) = reason_not_to_split(&described, &types, has_mutable_members(front)) {
+    let described: Vec<_> = units.iter().map(|unit| &unit.data).collect();
+    if let Some(reason) = reason_not_to_split(&splitter, &described, &types) {
         return compile_whole(front, file.wanted, Some(interface), reason);
+    }
+    if unless_rejected(align_shared_memory(front, file.wanted, &splitter, &mut units))?.is_none() {
+        return compile_whole(front, file.wanted, Some(interface), WholeReason::PartFails);
     }
     drop_warnings_made_by_splitting(front, &mut units);
     Ok(Compiled::from_units(units, types, None))
 }
 
 /// What can be seen without compiling.
-fn reason_to_stay_whole(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Option<String> {
-    let reason = if !file.split {
-        "splitting is turned off"
+fn reason_to_stay_whole(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Option<WholeReason> {
+    if !file.split {
+        Some(WholeReason::TurnedOff)
     } else if file.wanted.keep_ptx {
-        "its PTX is kept as one text"
+        Some(WholeReason::KeepsPtx)
     } else if file.is_debug {
-        "it is built for debugging"
+        Some(WholeReason::Debug)
     } else if front.outline.mutable_variable.is_some() {
-        "it has a device variable that its kernels share"
+        Some(WholeReason::DeclaresVariable)
     } else {
-        return None;
-    };
-    Some(reason.to_owned())
+        leak_between_bodies(&front.text)
+    }
 }
 
-fn has_mutable_members(front: &FrontEnd<'_>) -> bool {
-    front.text.words(0..front.text.tokens.len()).any(|word| word == b"mutable")
+/// The most aligned `extern __shared__` array of a file decides the shared memory of all of its
+/// kernels. A unit that would differ for lack of it is compiled again, with that alignment.
+fn align_shared_memory(
+    front: &FrontEnd<'_>,
+    wanted: Wanted,
+    splitter: &Splitter<'_>,
+    units: &mut [Stored<Assembled>],
+) -> Result<()> {
+    let alignments = units.iter().map(|unit| unit.data.footprint.dynamic_alignment());
+    let alignment = alignments.max().unwrap_or(1);
+    let lacking: Vec<_> =
+        (0..units.len()).filter(|index| lacks_alignment(&units[*index].data, alignment)).collect();
+    let aligner =
+        shared_memory_aligner(&front.attribute("global"), &front.attribute("shared"), alignment);
+    let aligned = front.runner.map(&lacking, |index| {
+        let plan = &splitter.units[*index];
+        front.unit(&splitter.edits(plan), &aligner, wanted, Priority::Cost(plan.cost))
+    });
+    for (index, unit) in lacking.into_iter().zip(aligned) {
+        units[index] = unit?;
+    }
+    Ok(())
+}
+
+fn lacks_alignment(unit: &Assembled, alignment: u64) -> bool {
+    let mut sizes = unit.kernels.iter().map(|kernel| u64::from(kernel.resources.shared_bytes));
+    unit.footprint.dynamic_alignment() < alignment && sizes.any(|bytes| bytes % alignment != 0)
 }
 
 fn compile_whole(
     front: &FrontEnd<'_>,
     wanted: Wanted,
     interface: Option<Result<Interface>>,
-    reason: String,
+    reason: WholeReason,
 ) -> Result<Stored<Compiled>> {
     let priority = Priority::Cost(crate::units::whole_cost(&front.text));
     let (interface, unit) = Jobs::join(
         || interface.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
-        || front.unit(&[], wanted, priority),
+        || front.unit(&[], "", wanted, priority),
     );
     let unit = unit?;
     let interface = complete_interface(
@@ -142,7 +164,7 @@ fn compile_whole(
         interface,
         unit.data.kernels.iter().map(|kernel| kernel.symbol.as_str()),
     )?;
-    Ok(Compiled::from_units(vec![unit], interface, Some(reason)))
+    Ok(Compiled::from_units(vec![unit], interface, Some(reason.to_string())))
 }
 
 /// A unit calls things unused whose users are in other units. Outside a body, such a warning is

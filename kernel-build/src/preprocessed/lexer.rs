@@ -18,7 +18,7 @@ use crate::read::c_string::unquote;
 pub(crate) enum Kind {
     Word,
     Literal,
-    /// One character; `::` is two tokens.
+    /// One character, or a digraph for a bracket; `::` is two tokens.
     Punctuation,
     /// A whole `#pragma` line.
     Directive,
@@ -29,7 +29,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
     pub kind: Kind,
-    /// The first byte.
+    /// The first byte, or the bracket that a digraph stands for.
     pub first: u8,
     pub start: u32,
     pub end: u32,
@@ -115,6 +115,17 @@ impl<'a> Text<'a> {
         }
     }
 
+    pub(crate) fn kind(&self, token: usize) -> Option<Kind> {
+        self.tokens.get(token).map(|token| token.kind)
+    }
+
+    /// Whether this token and the next are one operator, such as `::`.
+    pub(crate) fn is_pair(&self, token: usize, pair: [u8; 2]) -> bool {
+        self.punctuation(token) == pair[0]
+            && self.punctuation(token + 1) == pair[1]
+            && self.tokens[token].end == self.tokens[token + 1].start
+    }
+
     pub(crate) fn words(&self, tokens: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
         tokens.map(|token| self.word(token)).filter(|word| !word.is_empty())
     }
@@ -140,11 +151,18 @@ impl<'a> Text<'a> {
 
     /// Whether the code can ask the compiler where it stands.
     pub(crate) fn reads_its_position(&self) -> bool {
-        let askers: [&[u8]; 4] = [b"LINE", b"FILE", b"COLUMN", b"source_location"];
+        self.has_builtin(&[b"LINE", b"FILE", b"COLUMN", b"source_location"])
+    }
+
+    pub(crate) fn reads_its_column(&self) -> bool {
+        self.has_builtin(&[b"COLUMN", b"source_location"])
+    }
+
+    fn has_builtin(&self, names: &[&[u8]]) -> bool {
         let prefix = b"__builtin_";
         let mut builtins = memchr::memmem::find_iter(self.bytes, prefix);
         builtins
-            .any(|at| askers.iter().any(|name| self.bytes[at + prefix.len()..].starts_with(name)))
+            .any(|at| names.iter().any(|name| self.bytes[at + prefix.len()..].starts_with(name)))
     }
 }
 
@@ -209,6 +227,10 @@ impl<'a> Lexer<'a, '_> {
                     }
                     Kind::Word
                 }
+                b'<' | b'%' | b':' => {
+                    at = self.bracket_or_operator(at);
+                    continue;
+                }
                 _ => {
                     at += 1;
                     Kind::Punctuation
@@ -216,6 +238,31 @@ impl<'a> Lexer<'a, '_> {
             };
             self.push(kind, start, at);
         }
+    }
+
+    /// Reads what may be a digraph, such as `<%` for `{`, and returns where to go on.
+    fn bracket_or_operator(&mut self, start: usize) -> usize {
+        let bracket = match self.text.bytes[start..] {
+            // The second character of these starts no digraph.
+            [b'<', b'<', ..] | [b':', b':', ..] => {
+                self.push(Kind::Punctuation, start, start + 1);
+                self.push(Kind::Punctuation, start + 1, start + 2);
+                return start + 2;
+            }
+            [b'<', b':', b':', b':' | b'>', ..] => Some(b'['),
+            [b'<', b':', b':', ..] => None,
+            [b'<', b':', ..] => Some(b'['),
+            [b':', b'>', ..] => Some(b']'),
+            [b'<', b'%', ..] => Some(b'{'),
+            [b'%', b'>', ..] => Some(b'}'),
+            _ => None,
+        };
+        let end = start + 1 + usize::from(bracket.is_some());
+        self.push(Kind::Punctuation, start, end);
+        if let (Some(bracket), Some(token)) = (bracket, self.text.tokens.last_mut()) {
+            token.first = bracket;
+        }
+        end
     }
 
     fn push(&mut self, kind: Kind, start: usize, end: usize) {

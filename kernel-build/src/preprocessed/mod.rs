@@ -3,6 +3,7 @@
 //! Nothing here decides a type. What it gets wrong makes a compile fail or a check disagree, and
 //! the file is then compiled as it stands.
 
+mod forms;
 mod lexer;
 mod outline;
 mod parameters;

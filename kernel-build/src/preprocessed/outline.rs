@@ -1,23 +1,28 @@
-//! Finds the kernels and device functions that stand outside any class.
+//! Finds the kernels and device functions that stand outside any class, and have a known form.
 
 use std::ops::Range;
 
-use super::{Kind, Text};
+use super::{
+    Kind, Text,
+    forms::{Form, attributes},
+};
 
-/// Words that are followed by parentheses without being a function's name.
-const NOT_NAMES: [&[u8]; 12] = [
-    b"__attribute__",
-    b"__attribute",
-    b"__declspec",
-    b"alignas",
-    b"decltype",
-    b"noexcept",
-    b"throw",
-    b"requires",
-    b"sizeof",
-    b"__asm__",
-    b"__typeof__",
-    b"__pragma",
+/// A helper with any other attribute is left alone. With `const` or `pure`, say, the compiler
+/// could drop the mark of a missing body.
+const HELPER_ATTRIBUTES: [&[u8]; 13] = [
+    b"device",
+    b"always_inline",
+    b"noinline",
+    b"nv_inline_hint",
+    b"unused",
+    b"maybe_unused",
+    b"nodiscard",
+    b"warn_unused_result",
+    b"deprecated",
+    b"noreturn",
+    b"nothrow",
+    b"visibility",
+    b"abi_tag",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +46,9 @@ pub(crate) struct Function {
     pub is_template: bool,
     /// Declared `static` or in an unnamed namespace.
     pub is_internal: bool,
+    /// Whether it is one plain function that declares nothing else, and that nothing before it,
+    /// such as a pragma, can belong to.
+    pub stands_alone: bool,
 }
 
 pub(crate) struct Outline {
@@ -52,19 +60,6 @@ pub(crate) struct Outline {
     closers: Vec<u32>,
 }
 
-#[derive(Default)]
-struct Specifiers {
-    global: bool,
-    device: bool,
-    host: bool,
-    constant_memory: bool,
-    shared: bool,
-    is_static: bool,
-    is_const: bool,
-    /// `constexpr`, `auto` and the like.
-    body_matters: bool,
-}
-
 impl Outline {
     /// Empty if the brackets do not match, which the compiler will explain.
     pub(crate) fn new(text: &Text<'_>) -> Self {
@@ -74,29 +69,29 @@ impl Outline {
         let mut outline = Self { functions: Vec::new(), mutable_variable: None, closers };
         // For each open namespace or `extern "C"` block, whether it is inside an unnamed one.
         let mut scopes = vec![false];
-        let (mut start, mut at) = (0, 0);
+        let mut at = 0;
         while at < text.tokens.len() {
             let internal = scopes.last() == Some(&true);
-            match text.punctuation(at) {
-                b'}' => drop(scopes.pop()),
-                b';' => outline.declaration(text, start..at, at..at, internal),
-                b'{' if opens_scope(text, start..at) => {
-                    scopes.push(internal || text.word(at - 1) == b"namespace")
+            if matches!(text.tokens[at].kind, Kind::Directive | Kind::Foreign) {
+                at += 1;
+            } else if text.punctuation(at) == b'}' {
+                scopes.pop();
+                at += 1;
+            } else if let Some(brace) = outline.scope_opener(text, at) {
+                scopes.push(internal || text.word(brace - 1) == b"namespace");
+                at = brace + 1;
+            } else if let Some(form) = Form::read(text, &outline, at) {
+                let end = form.body.end + usize::from(form.body.is_empty());
+                outline.functions.extend(function(text, at, form, internal));
+                at = end;
+            } else {
+                let end = outline.end_of_unknown(text, at);
+                if outline.mutable_variable.is_none() && outline.is_mutable_variable(text, at..end)
+                {
+                    outline.mutable_variable = Some(at);
                 }
-                b'{' => {
-                    let body = at..outline.after(text, at);
-                    at = body.end - 1;
-                    outline.declaration(text, start..body.start, body, internal);
-                }
-                _ if at == start
-                    && matches!(text.tokens[at].kind, Kind::Directive | Kind::Foreign) => {}
-                _ => {
-                    at = outline.after(text, at);
-                    continue;
-                }
+                at = end;
             }
-            at += 1;
-            start = at;
         }
         outline
     }
@@ -121,101 +116,93 @@ impl Outline {
         functions.filter(move |(_, function)| function.role == role && !function.body.is_empty())
     }
 
-    fn declaration(
-        &mut self,
-        text: &Text<'_>,
-        header: Range<usize>,
-        body: Range<usize>,
-        internal: bool,
-    ) {
-        let top = self.top_level(text, header.clone());
-        let declarator = self.declarator(text, &top);
-        let specifiers = self.specifiers(text, &top);
-        let Specifiers { global, device, host, constant_memory, shared, is_const, .. } = specifiers;
-        let Some((name, open)) = declarator else {
-            if (device || constant_memory)
-                && !(host || shared || is_const || specifiers.body_matters)
-            {
-                self.mutable_variable.get_or_insert(header.start);
+    /// The brace of a namespace or an `extern "C"` block that starts at `start`.
+    fn scope_opener(&self, text: &Text<'_>, start: usize) -> Option<usize> {
+        let mut at = start + usize::from(text.word(start) == b"inline");
+        if text.word(at) == b"extern" && text.kind(at + 1) == Some(Kind::Literal) {
+            at += 2;
+        } else if text.word(at) == b"namespace" {
+            while !matches!(text.punctuation(at), b'{' | b'}' | b';') && at < text.tokens.len() {
+                at = self.after(text, at);
             }
-            return;
-        };
-        let is_member =
-            name > header.start && matches!(text.punctuation(name - 1), b':' | b',' | b'~');
-        let role = match (global, device && !host && !specifiers.body_matters && !is_member) {
-            (true, _) => Role::Kernel,
-            (false, true) => Role::Helper,
-            (false, false) => return,
-        };
-        let opens_template =
-            |token: &usize| text.word(*token) == b"template" && text.punctuation(token + 2) != b'>';
-        self.functions.push(Function {
-            role,
-            name,
-            parameters: open + 1..self.closers[open] as usize,
-            is_template: top.iter().any(opens_template),
-            is_internal: internal || specifiers.is_static,
-            header,
-            body,
-        });
-    }
-
-    /// The name and the opening parenthesis, if the tokens declare a function. They are read
-    /// from the end, since `<` in a return type cannot be told from less-than.
-    fn declarator(&self, text: &Text<'_>, top: &[usize]) -> Option<(usize, usize)> {
-        let is_parameter_list = |pair: &[usize]| {
-            text.punctuation(pair[1]) == b'(' && !NOT_NAMES.contains(&text.word(pair[0]))
-        };
-        let open = top.windows(2).rposition(is_parameter_list)? + 1;
-        let can_follow = |token: &usize| !matches!(text.punctuation(*token), b'=' | b',' | b'>');
-        let trailing_return = top[open + 1..].iter().any(|token| text.punctuation(*token) == b'-');
-        if !trailing_return && !top[open + 1..].iter().all(can_follow) {
+        } else {
             return None;
         }
-        // Steps back over the arguments of a specialisation.
-        let mut depth = 0_i32;
-        let name = top[..open].iter().rev().find(|token| {
-            let punctuation = text.punctuation(**token);
-            depth += i32::from(punctuation == b'>') - i32::from(punctuation == b'<');
-            depth <= 0 && punctuation != b'<'
-        })?;
-        let is_initialiser = *name > 0 && text.punctuation(name - 1) == b'=';
-        (!text.word(*name).is_empty() && !is_initialiser).then_some((*name, top[open]))
+        (text.punctuation(at) == b'{').then_some(at)
     }
 
-    fn specifiers(&self, text: &Text<'_>, top: &[usize]) -> Specifiers {
-        let mut found = Specifiers::default();
-        for token in top {
-            match text.word(*token) {
-                b"static" => found.is_static = true,
-                b"const" => found.is_const = true,
-                b"constexpr" | b"consteval" | b"auto" | b"operator" => found.body_matters = true,
-                b"__attribute__" | b"__declspec" => {
-                    // `__attribute__((global))` and cl's `__declspec(__global__)`.
-                    let first = token + if text.punctuation(token + 2) == b'(' { 3 } else { 2 };
-                    match text.word(first) {
-                        b"global" | b"__global__" => found.global = true,
-                        b"device" | b"__device__" => found.device = true,
-                        b"host" | b"__host__" => found.host = true,
-                        b"shared" | b"__shared__" => found.shared = true,
-                        b"constant" | b"__constant__" | b"managed" | b"__managed__" => {
-                            found.constant_memory = true
-                        }
-                        _ => {}
-                    }
+    /// The next place after `start` at which a declaration could begin. Of the braces inside a
+    /// declaration, only those of a requires-expression can be followed by what looks like one.
+    fn end_of_unknown(&self, text: &Text<'_>, start: usize) -> usize {
+        let mut after_requires = false;
+        let mut at = start;
+        while at < text.tokens.len() {
+            let next = self.after(text, at);
+            match text.punctuation(at) {
+                b'}' => return at,
+                b';' => return next,
+                b'{' if !after_requires => return next,
+                b'(' => {}
+                _ => after_requires = text.word(at) == b"requires",
+            }
+            at = next;
+        }
+        at
+    }
+
+    /// A guess that only saves time, since the PTX of the units would show the variable too.
+    fn is_mutable_variable(&self, text: &Text<'_>, tokens: Range<usize>) -> bool {
+        let mut is_on_device = false;
+        let mut at = tokens.start;
+        while at < tokens.end {
+            if let Some((names, next)) = attributes(text, self, at) {
+                if names.iter().any(|name| matches!(*name, b"host" | b"shared")) {
+                    return false;
                 }
-                _ => {}
+                is_on_device |=
+                    names.iter().any(|name| matches!(*name, b"device" | b"constant" | b"managed"));
+                at = next;
+                continue;
+            }
+            match (text.word(at), text.punctuation(at)) {
+                (b"const" | b"constexpr" | b"operator" | b"template", _) | (_, b'(') => break,
+                (_, b'=' | b'{' | b';') => return is_on_device,
+                _ => at = self.after(text, at),
             }
         }
-        found
+        false
     }
 }
 
-fn opens_scope(text: &Text<'_>, header: Range<usize>) -> bool {
-    let is_linkage = header.len() == 2
-        && text.word(header.start) == b"extern"
-        && text.word(header.start + 1).is_empty();
-    is_linkage || header.take(2).any(|token| text.word(token) == b"namespace")
+/// The kernel or helper that starts at `start`, if `form` is either.
+fn function(text: &Text<'_>, start: usize, form: Form<'_>, internal: bool) -> Option<Function> {
+    let is_plain = form.attributes.iter().all(|name| HELPER_ATTRIBUTES.contains(name));
+    let role = if form.has(b"global") {
+        Role::Kernel
+    } else if form.has(b"device") && is_plain && !form.is_qualified {
+        Role::Helper
+    } else {
+        return None;
+    };
+    // The text of a system header is not read, so nothing is known of a function that holds some.
+    if text.tokens[start..form.body.end].iter().any(|token| matches!(token.kind, Kind::Foreign)) {
+        return None;
+    }
+    let header = start..form.body.start;
+    let may_declare_a_type = text
+        .words(header.clone())
+        .any(|word| matches!(word, b"struct" | b"class" | b"union" | b"enum"));
+    let follows_an_end = start == 0 || matches!(text.punctuation(start - 1), b';' | b'{' | b'}');
+    Some(Function {
+        role,
+        header,
+        name: form.name,
+        parameters: form.parameters,
+        body: form.body,
+        is_template: form.is_template,
+        is_internal: internal || form.is_static,
+        stands_alone: follows_an_end && !(form.is_template || form.is_inline || may_declare_a_type),
+    })
 }
 
 fn match_brackets(text: &Text<'_>) -> Option<Vec<u32>> {
@@ -270,6 +257,42 @@ mod tests {
             GLOBAL void c(int n = f(1)) noexcept;
         "#;
         assert_eq!(found(source), ["Kernel a", "Kernel b<> internal", "Kernel b", "Kernel c;"]);
+    }
+
+    #[test]
+    fn constraints_and_braces_are_read_as_part_of_a_declaration() {
+        for kernel in [
+            "template <class T> requires requires(T t) { t + t; } GLOBAL void k(T) {}",
+            "template <class T> GLOBAL void k(T) requires (A<T>) && requires { T{}; } or B<T> {}",
+            "template <int N, E<(N > 1), 1 << N>* = nullptr> GLOBAL auto k() -> void <% int a<:1:>; %>",
+            "GLOBAL void k(auto x, int n = [] { return 1; }()) noexcept(noexcept(S{})) {}",
+        ] {
+            let found = found(&format!("{kernel} DEVICE ::a::B<::c>* next() {{}}"));
+            assert_eq!(found, ["Kernel k<>", "Helper next"], "{kernel}");
+        }
+    }
+
+    #[test]
+    fn no_part_of_an_unknown_form_passes_for_a_function() {
+        for unknown in [
+            "template <int N = int{3}> GLOBAL void k() {}",
+            "template <auto F = [] { return 1; }> requires requires { F(); } GLOBAL void k() {}",
+            "template <int N, bool = N < 4> GLOBAL void k() {}",
+            "template <class T> requires requires(T t) { t; } constexpr DEVICE int f(T) {}",
+            "GLOBAL void (k)() {}",
+            "void host() try { } catch (int) { }",
+            "DEVICE decltype(auto) f() { return 1; }",
+            "DEVICE auto f() -> decltype(auto) { return 1; }",
+            "DEVICE auto& f() { return x; }",
+            "DEVICE Concept auto f() { return 1; }",
+            "DEVICE __attribute__((const)) int f() { return 1; }",
+            "DEVICE int (*f())(int) { return 0; }",
+            "auto f = [] DEVICE (int x) { return x; };",
+            "GLOBAL void k()\n#pragma x\n{}",
+        ] {
+            let found = found(&format!("{unknown} DEVICE int next() {{}}"));
+            assert_eq!(found, ["Helper next"], "{unknown}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Function, Outline, Text};
 
-const TYPE_KEYWORDS: [&[u8]; 20] = [
+pub(super) const TYPE_KEYWORDS: [&[u8]; 20] = [
     b"void",
     b"bool",
     b"char",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use kernel_manifest::Location;
 
-use super::{Kind, Text};
+use super::{Kind, Text, lexer::Token};
 use crate::read::c_string::quote;
 
 /// The names under which the compiler sees the user's files when lines are hidden.
@@ -12,8 +12,8 @@ const SOURCE_NAME: &str = "kernel-build-source";
 const HEADER_NAME: &str = "kernel-build-header";
 
 /// Names in unnamed namespaces hold the name of the file's first external definition. This one
-/// comes first in every unit, so that they all agree.
-const FIRST_DEFINITION: &str = "void kernel_build() {}\n";
+/// comes first in every unit, so that they all agree. It would not count in a system header.
+const FIRST_DEFINITION: &str = "# 1 \"kernel-build\"\nvoid __kb_first() {}\n";
 
 /// Replaces tokens with text. An empty range inserts.
 #[derive(Clone, Debug)]
@@ -46,7 +46,9 @@ impl Rendered {
         edits: &[Edit],
         epilogue: &str,
     ) -> Self {
-        let (bytes, source) = (Vec::with_capacity(text.bytes.len()), text.source);
+        let bytes = Vec::with_capacity(text.bytes.len());
+        let source = text.source;
+        let keeps_columns = matches!(lines, Lines::Shown { .. }) && text.reads_its_column();
         let mut writer = Writer {
             text,
             lines,
@@ -54,11 +56,12 @@ impl Rendered {
             line: None,
             state: None,
             source,
+            keeps_columns,
         };
         // Only the file that the first line names gets warnings about unused declarations.
         let first_line = source.map(|source| format!("# 1 {}", writer.name_of(source)));
         writer.out.bytes.extend(first_line.unwrap_or_default().as_bytes());
-        writer.generated(FIRST_DEFINITION);
+        writer.verbatim(FIRST_DEFINITION.as_bytes());
         writer.generated(prelude);
         let mut next = 0;
         for Edit { tokens, text: replacement } in edits {
@@ -80,10 +83,10 @@ impl Rendered {
 
     /// The user's file and line for a place that the compiler names.
     pub(crate) fn locate(&self, text: &Text<'_>, file: &str, line: u32) -> Option<Location> {
-        let origin = self
-            .origins
-            .get(line.checked_sub(1)? as usize)
-            .filter(|_| file.ends_with(SOURCE_NAME) || file.ends_with(HEADER_NAME))?;
+        if !file.ends_with(SOURCE_NAME) && !file.ends_with(HEADER_NAME) {
+            return None;
+        }
+        let origin = self.origins.get(line.checked_sub(1)? as usize)?;
         Some(text.location_of_line(*origin))
     }
 }
@@ -100,6 +103,10 @@ fn outlives_its_body(text: &Text<'_>, token: usize) -> bool {
     matches!(text.tokens[token].kind, Kind::Directive) && !is_about_a_loop(text.spelling(token))
 }
 
+fn last_line_length(bytes: &[u8]) -> usize {
+    bytes.len() - memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1)
+}
+
 struct Writer<'a> {
     text: &'a Text<'a>,
     lines: Lines<'a>,
@@ -109,6 +116,8 @@ struct Writer<'a> {
     /// The file, line and system flag that the compiler now assumes, if they are the user's.
     state: Option<(usize, u32, bool)>,
     source: Option<usize>,
+    /// Whether code after an edit must stay in its column too.
+    keeps_columns: bool,
 }
 
 impl Writer<'_> {
@@ -132,7 +141,7 @@ impl Writer<'_> {
             if matches!(first.kind, Kind::Foreign) {
                 self.verbatim(bytes);
             } else {
-                self.go_to_line_of(at);
+                self.go_to_place_of(at);
                 self.out.bytes.extend_from_slice(bytes);
                 // A raw string can hold line breaks, which the compiler counts.
                 if bytes.contains(&b'\n') {
@@ -143,6 +152,25 @@ impl Writer<'_> {
             }
             at = end;
         }
+    }
+
+    /// Where lines are shown, so is the indentation.
+    fn go_to_place_of(&mut self, token: usize) {
+        let Token { start, line, .. } = self.text.tokens[token];
+        let starts_its_line = token == 0 || self.text.tokens[token - 1].line != line;
+        let is_shown = matches!(self.lines, Lines::Shown { .. });
+        self.go_to_line_of(token);
+        if !(self.keeps_columns || (is_shown && starts_its_line)) {
+            return;
+        }
+        let column = last_line_length(&self.text.bytes[..start as usize]);
+        if last_line_length(&self.out.bytes) > column {
+            // An edit was longer than what it replaced, so the line starts once more.
+            self.line = None;
+            self.go_to_line_of(token);
+        }
+        let padding = column - last_line_length(&self.out.bytes);
+        self.out.bytes.resize(self.out.bytes.len() + padding, b' ');
     }
 
     fn go_to_line_of(&mut self, token: usize) {

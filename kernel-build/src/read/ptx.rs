@@ -1,9 +1,6 @@
 //! The top level of a PTX file: its kernels, functions, variables and debug sections.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    ops::Range,
-};
+use std::{collections::HashSet, ops::Range};
 
 use kernel_manifest::{Bounds, Location};
 use memchr::memmem;
@@ -19,6 +16,10 @@ pub(crate) struct Ptx<'a> {
     pub functions: Vec<Function<'a>>,
     /// What is defined in global or constant memory.
     pub variables: Vec<Variable<'a>>,
+    /// The symbols of functions and kernels that are declared with no body.
+    pub(super) declared_functions: Vec<&'a str>,
+    /// The declarations of shared memory that stand outside any function.
+    pub(super) shared: Vec<&'a str>,
     /// Each `.section` with its contents.
     pub sections: Vec<(&'a str, &'a str)>,
     /// The `.file` table.
@@ -37,16 +38,7 @@ pub(crate) struct Function<'a> {
 #[derive(Debug)]
 pub(crate) struct Variable<'a> {
     pub symbol: &'a str,
-    initialiser: &'a str,
-}
-
-/// What code does with a variable's address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Use {
-    /// It reads through it or compares it.
-    Addressed,
-    /// It may make a C++ pointer of it, which can be stored.
-    Exposed,
+    pub(super) initialiser: &'a str,
 }
 
 /// One `.param` of a kernel.
@@ -110,79 +102,29 @@ impl<'a> Ptx<'a> {
 
     fn statement(&mut self, header: &'a str, body: Option<&'a str>, range: Range<usize>) {
         let (declaration, value) = header.split_once('=').unwrap_or((header, ""));
-        let kinds = [".entry", ".func", ".section", ".global", ".const", ".extern", ".shared"];
+        let kinds = [".entry", ".func", ".section", ".global", ".const", ".shared"];
         let Some(kind) = words(declaration).find(|word| kinds.contains(word)) else { return };
         let mut rest = words(declaration).skip_while(|word| *word != kind).skip(1);
         match (kind, body) {
             (".section", Some(body)) => self.sections.push((rest.next().unwrap_or_default(), body)),
             (".entry", Some(body)) => {
-                self.entries.push(Function {
-                    symbol: rest.next().unwrap_or_default(),
-                    header,
-                    body,
-                    range,
-                });
+                let symbol = rest.next().unwrap_or_default();
+                self.entries.push(Function { symbol, header, body, range });
             }
+            (".entry", None) => self.declared_functions.extend(rest.next()),
             (".func", Some(body)) => {
-                // The return value, if any, is in parentheses before the name.
-                let after = header.split_once(".func").map_or("", |(_, after)| after.trim_start());
-                let named = after
-                    .strip_prefix('(')
-                    .and_then(|after| after.split_once(')'))
-                    .map_or(after, |parts| parts.1);
-                let symbol = words(named).find(|word| is_symbol(word)).unwrap_or_default();
+                let symbol = function_symbol(header);
                 self.functions.push(Function { symbol, header, body, range });
             }
-            (".global" | ".const", _) => {
+            (".func", None) => self.declared_functions.push(function_symbol(header)),
+            (".shared", _) => self.shared.push(declaration),
+            // What is only declared here is defined in another file of a linked module.
+            (".global" | ".const", _) if words(declaration).all(|word| word != ".extern") => {
                 let symbol = rest.find(|word| is_symbol(word)).unwrap_or_default();
                 self.variables.push(Variable { symbol, initialiser: body.unwrap_or(value) });
             }
             _ => {}
         }
-    }
-
-    /// Whether any code or table holds the address of a function, or calls through one.
-    pub(crate) fn uses_function_addresses(&self) -> bool {
-        let all = || self.entries.iter().chain(&self.functions);
-        let symbols: HashSet<_> = all().map(|function| function.symbol).collect();
-        let names_function = |text: &str| words(text).any(|word| symbols.contains(word));
-        let moves_address = |function: &Function<'_>| {
-            let mut sources = function
-                .instructions(&["mov.u64", "mov.b64"])
-                .filter_map(|text| text.rsplit([' ', '\t', ',']).next());
-            sources.any(|source| !source.starts_with('%') && symbols.contains(source))
-        };
-        self.variables
-            .iter()
-            .any(|v| v.initialiser.contains(char::is_alphabetic) && names_function(v.initialiser))
-            || all().any(|function| function.calls_indirectly() || moves_address(function))
-    }
-
-    /// The variables whose address is taken.
-    pub(crate) fn variable_uses(&self) -> BTreeMap<String, Use> {
-        let (mut uses, symbols) =
-            (BTreeMap::new(), self.variables.iter().map(|v| v.symbol).collect::<HashSet<_>>());
-        let mut note = |text: &str, how: Use| {
-            for symbol in words(text).filter(|word| symbols.contains(word)) {
-                let known = uses.entry(symbol.to_owned()).or_insert(how);
-                *known = how.max(*known);
-            }
-        };
-        for function in self.entries.iter().chain(&self.functions).filter(|_| !symbols.is_empty()) {
-            let makes_pointers =
-                function.mentions("cvta.global") || function.mentions("cvta.const");
-            let how = if makes_pointers { Use::Exposed } else { Use::Addressed };
-            function
-                .instructions(&["mov.u64", "mov.b64", "cvta.global", "cvta.const"])
-                .for_each(|text| note(text, how));
-        }
-        let tables = self
-            .variables
-            .iter()
-            .map(|variable| variable.initialiser)
-            .filter(|text| text.contains("generic"));
-        tables.for_each(|text| note(text, Use::Exposed));
-        uses
     }
 
     /// The source line that the PTX's own line `line` was made from.
@@ -221,16 +163,13 @@ impl Function<'_> {
         memmem::find(self.body.as_bytes(), text.as_bytes()).is_some()
     }
 
-    /// The instructions that start with one of `starts`.
-    fn instructions(&self, starts: &[&'static str]) -> impl Iterator<Item = &str> {
-        let bytes = self.body.as_bytes();
-        let found = starts.iter().flat_map(move |start| memmem::find_iter(bytes, *start));
-        found.map(move |at| &self.body[at..find_outside_comments(bytes, at, false)])
-    }
-
     /// The words of its call instructions, among which are its callees.
     pub(crate) fn named_symbols(&self) -> HashSet<&str> {
-        self.instructions(&["call"]).flat_map(words).collect()
+        let bytes = self.body.as_bytes();
+        let calls = memmem::find_iter(bytes, "call");
+        calls
+            .flat_map(|at| words(&self.body[at..find_outside_comments(bytes, at, false)]))
+            .collect()
     }
 
     pub(crate) fn calls_indirectly(&self) -> bool {
@@ -270,6 +209,14 @@ impl Function<'_> {
     }
 }
 
+/// The return value, if any, is in parentheses before the name.
+fn function_symbol(header: &str) -> &str {
+    let after = header.split_once(".func").map_or("", |(_, after)| after.trim_start());
+    let returned = after.strip_prefix('(').and_then(|after| after.split_once(')'));
+    let named = returned.map_or(after, |(_, named)| named);
+    words(named).find(|word| is_symbol(word)).unwrap_or_default()
+}
+
 /// From words like `.align 8 .b8 name 16` or `.u64 .ptr .global .align 1 name`.
 fn parameter(words: &[&str]) -> Parameter {
     let sized = |word: &&str| {
@@ -291,7 +238,7 @@ fn parameter(words: &[&str]) -> Parameter {
     }
 }
 
-fn is_symbol(word: &str) -> bool {
+pub(super) fn is_symbol(word: &str) -> bool {
     !word.starts_with(|c: char| c == '.' || c.is_ascii_digit())
 }
 
@@ -328,7 +275,7 @@ fn skip_blanks(text: &str, mut at: usize) -> usize {
 }
 
 /// Past the comment that starts at a slash, or past the slash if none does.
-fn end_of_comment(bytes: &[u8], slash: usize) -> usize {
+pub(super) fn end_of_comment(bytes: &[u8], slash: usize) -> usize {
     let (length, mut at) = (bytes.len(), slash + 1);
     if at < length && bytes[at] == b'*' {
         return memmem::find(&bytes[at + 1..], b"*/").map_or(length, |found| at + found + 3);
@@ -391,13 +338,5 @@ mod tests {
         assert_eq!(parameters, [("out".to_owned(), 8, true), ("s".to_owned(), 24, false)]);
         assert_eq!((kernel.bounds().max_threads, kernel.bounds().min_blocks), (Some(128), Some(2)));
         assert_eq!(ptx.source_of(12).unwrap().to_string(), "a {b}.cu:7");
-    }
-
-    #[test]
-    fn function_addresses_are_noticed() {
-        assert!(!Ptx::parse(HAND_WRITTEN).uses_function_addresses());
-        for (old, new) in [("%rd1, table", "%rd1, helper"), ("{1, 2}", "{helper}")] {
-            assert!(Ptx::parse(&HAND_WRITTEN.replace(old, new)).uses_function_addresses());
-        }
     }
 }

@@ -8,7 +8,7 @@ mod signature;
 mod spelling;
 
 pub(crate) use hollow::hollow_edits;
-pub(crate) use interface::{Instance, Interface, KernelInterface, VariableInterface};
+pub(crate) use interface::{Instance, Interface, KernelInterface};
 pub(crate) use probe::Probes;
 pub(crate) use signature::{check_against_ptx, from_ptx};
 

@@ -35,9 +35,12 @@ pub(super) fn group(
     let (mut pending, mut groups) = (vec![items.as_slice()], Vec::new());
     while let Some(run) = pending.pop() {
         let cost: u64 = run.iter().map(|item| item.cost).sum();
-        match cut(run, cost).filter(|_| cost > largest || run.len() > kernels_per_unit) {
-            Some(at) => pending.extend([&run[at..], &run[..at]]),
-            None => groups.push(run.to_vec()),
+        if (cost > largest || run.len() > kernels_per_unit)
+            && let Some(at) = cut(run, cost)
+        {
+            pending.extend([&run[at..], &run[..at]]);
+        } else {
+            groups.push(run.to_vec());
         }
     }
     groups

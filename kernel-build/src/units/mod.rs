@@ -6,14 +6,18 @@
 
 mod cost;
 mod grouping;
+mod leaks;
 mod reach;
 mod safety;
+mod whole_reason;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use grouping::{Item, group};
+pub(crate) use leaks::leak_between_bodies;
 use reach::Reach;
-pub(crate) use safety::{mutable_state, reason_not_to_split};
+pub(crate) use safety::{is_stateful, reason_not_to_split};
+pub(crate) use whole_reason::WholeReason;
 
 use crate::{
     preprocessed::{Edit, Function, Outline, Role, Text},
@@ -42,6 +46,15 @@ pub(crate) fn helper_stub(helper: &Function) -> Edit {
         tokens: helper.body.clone(),
         text: format!("{{ for (;;) asm volatile(\"{HELPER_STUB_MARK}\"); }}"),
     }
+}
+
+/// Code that gives a unit an `extern __shared__` array with this alignment, and no other kernel.
+/// `global` and `shared` are how those two attributes are spelled.
+pub(crate) fn shared_memory_aligner(global: &str, shared: &str, alignment: u64) -> String {
+    format!(
+        "extern \"C\" {global} void __kb_align() {{ alignas({alignment}) extern {shared} char __kb_aligned[]; \
+         asm volatile(\"{KERNEL_STUB_MARK} %0\" :: \"l\"(__kb_aligned)); }}\n"
+    )
 }
 
 /// The kernels of one unit.
@@ -79,14 +92,16 @@ impl<'a> Splitter<'a> {
         }
         let (mut items, mut unused) = (Vec::new(), BTreeSet::new());
         for (definition, (index, kernel)) in outline.definitions(Role::Kernel).enumerate() {
-            let hashes = match instances.filter(|_| kernel.is_template) {
-                Some(_) => hashes.remove(&definition).unwrap_or_default(),
-                None => BTreeSet::from([0]),
+            let hashes = if instances.is_some() && kernel.is_template {
+                hashes.remove(&definition).unwrap_or_default()
+            } else {
+                BTreeSet::from([0])
             };
             if hashes.is_empty() {
                 unused.insert(index);
             }
-            let (name, (family, cost)) = (text.word(kernel.name), reach.family_and_cost(index));
+            let name = text.word(kernel.name);
+            let (family, cost) = reach.family_and_cost(index);
             items.extend(hashes.into_iter().map(|hash| Item {
                 function: index,
                 name,
@@ -156,13 +171,33 @@ impl<'a> Splitter<'a> {
         edits
     }
 
-    /// Takes a kernel out whole if nothing names it, which keeps the other units the same when it
-    /// comes or goes. An internal one stays, so that every unit can warn if it is never used.
+    /// Takes a kernel out whole if it can go, which keeps the other units the same when it comes
+    /// or goes. Otherwise only its body is swapped.
     pub(crate) fn without_kernel(&self, kernel: &Function) -> Edit {
-        match !kernel.is_internal && self.reach.is_named_once(self.text.word(kernel.name)) {
-            true => Edit { tokens: kernel.header.start..kernel.body.end, text: String::new() },
-            false => Edit { tokens: kernel.body.clone(), text: kernel_stub() },
+        if self.can_go(kernel) {
+            Edit { tokens: kernel.header.start..kernel.body.end, text: String::new() }
+        } else {
+            Edit { tokens: kernel.body.clone(), text: kernel_stub() }
         }
+    }
+
+    /// An internal kernel stays, so that every unit can warn if it is never used.
+    fn can_go(&self, kernel: &Function) -> bool {
+        kernel.stands_alone
+            && !kernel.is_internal
+            && self.reach.is_named_once(self.text.word(kernel.name))
+    }
+
+    /// The kernels that other units lack even a declaration of, counting definitions from 0.
+    fn removed_definitions(&self) -> impl Iterator<Item = usize> {
+        let kernels = self.outline.definitions(Role::Kernel).enumerate();
+        kernels.filter(|(_, (_, kernel))| self.can_go(kernel)).map(|(definition, _)| definition)
+    }
+
+    /// The helpers that a unit's kernels name, directly or through other helpers.
+    fn helper_names(&self, unit: &UnitPlan) -> impl Iterator<Item = &[u8]> {
+        let helpers = self.reach.named_by(unit.kernels.keys().copied());
+        helpers.into_iter().map(|helper| self.text.word(self.outline.functions[helper].name))
     }
 }
 

@@ -1,78 +1,196 @@
-//! What must hold for units to behave as the whole file would.
+//! What must hold for units to behave as the whole file would, judged from their PTX.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::{Splitter, WholeReason, leaks::order_of_dynamic_shared};
 use crate::{
     compile::Assembled,
-    read::{demangle::demangle, ptx::Use},
-    types::{Interface, VariableInterface},
+    read::{
+        demangle::{demangle, unqualified},
+        footprint::{Use, Variable},
+    },
+    types::Interface,
 };
 
-/// What compilers call literals and the tables of their own libraries, which nothing writes to.
-const LITERAL_PREFIXES: [&str; 6] =
-    ["$str", "__unnamed_", "__cudart_", "__const_$", "__const$", "constinit"];
-
-/// Why these units cannot stand in for the file, if they cannot.
+/// Why these units cannot stand in for the file, if they cannot. They are in the splitter's order.
 pub(crate) fn reason_not_to_split(
-    units: &[Assembled],
+    splitter: &Splitter<'_>,
+    units: &[&Assembled],
     interface: &Interface,
-    has_mutable_members: bool,
-) -> Option<String> {
+) -> Option<WholeReason> {
     if units.iter().any(|unit| unit.needs_missing_body) {
-        return Some("a kernel calls a device function that it does not name".into());
+        return Some(WholeReason::UnnamedCallee);
     }
-    if let Some(state) = mutable_state(units, interface, has_mutable_members) {
-        return Some(state);
+    if let Some(symbol) = changing_variable(units, interface) {
+        return Some(WholeReason::SharedVariable(demangle(symbol)));
     }
-    // Each unit has its own copy of a constant, at another address.
-    for VariableInterface { symbol, .. } in &interface.variables {
-        let uses: Vec<_> = units.iter().filter_map(|unit| unit.variable_uses.get(symbol)).collect();
-        if uses.len() > 1 && uses.contains(&&Use::Exposed) {
-            return Some(format!("several kernels use the address of `{}`", demangle(symbol)));
-        }
+    if units.iter().any(|unit| unit.footprint.uses_function_addresses) {
+        return Some(WholeReason::FunctionAddress);
     }
-    let mut copies = HashMap::<_, usize>::new();
-    for kernel in units.iter().flat_map(|unit| &unit.kernels) {
-        *copies.entry(kernel.symbol.as_str()).or_default() += 1;
+    if let Some(reason) = address_that_matters(units, interface) {
+        return Some(reason);
     }
-    let each_once =
-        interface.kernels.iter().all(|kernel| copies.get(kernel.symbol.as_str()) == Some(&1));
-    (!each_once || copies.len() != interface.kernels.len())
-        .then(|| "its units do not add up to the same kernels as the whole file".into())
+    if let Some(symbol) =
+        displaced_static_shared(units).or(displaced_dynamic_shared(splitter, units))
+    {
+        return Some(WholeReason::SharedMemory(demangle(symbol)));
+    }
+    if let Some(symbol) = specialised_function(splitter, units) {
+        return Some(WholeReason::SharedCallee(demangle(symbol)));
+    }
+    if !has_each_kernel_once(units, interface) || !removals_are_confirmed(splitter, interface) {
+        return Some(WholeReason::KernelsDiffer);
+    }
+    None
 }
 
-/// Describes device state that there must be one copy of, and that must stay loaded.
-///
-/// It is judged from the real code: equal machine code says nothing, since each unit would work
-/// on its own copy. With `has_mutable_members`, even a `const` object may change.
-pub(crate) fn mutable_state(
-    units: &[Assembled],
-    interface: &Interface,
-    has_mutable_members: bool,
-) -> Option<String> {
-    let can_change = |variable: &&VariableInterface| {
-        !variable.is_const
-            || (has_mutable_members
-                && variable.ty.as_ref().is_none_or(|ty| ty.held_name().is_some()))
-    };
-    let constants: HashSet<_> = interface
-        .variables
-        .iter()
-        .filter(|v| !can_change(v))
-        .map(|variable| variable.symbol.as_str())
-        .collect();
-    let is_fixed = |symbol: &str| {
-        constants.contains(symbol)
-            || LITERAL_PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))
-            || interface.library_constants.iter().any(|constant| constant == symbol)
-    };
-    if let Some(symbol) =
-        units.iter().flat_map(|unit| &unit.variables).find(|symbol| !is_fixed(symbol))
-    {
-        return Some(format!("its kernels share the device variable `{}`", demangle(symbol)));
+/// Whether unloading would lose device state, or leave pointers into the module dangling.
+pub(crate) fn is_stateful(units: &[&Assembled], interface: &Interface) -> bool {
+    changing_variable(units, interface).is_some()
+        || units.iter().any(|unit| unit.footprint.uses_function_addresses)
+        || variables(units).any(|variable| variable.usage == Use::Escapes)
+}
+
+fn variables<'a>(units: &[&'a Assembled]) -> impl Iterator<Item = &'a Variable> {
+    units.iter().flat_map(|unit| &unit.footprint.variables)
+}
+
+/// A variable is fixed only if it is declared so and no code writes to it. Being `const` is not
+/// enough, since a member may be `mutable`.
+fn changing_variable<'a>(units: &[&'a Assembled], interface: &Interface) -> Option<&'a str> {
+    let mut is_const: HashMap<_, _> =
+        interface.library_constants.iter().map(|symbol| (symbol, true)).collect();
+    is_const.extend(interface.variables.iter().map(|known| (&known.symbol, known.is_const)));
+    let changing = variables(units).find(|variable| {
+        let is_fixed = is_const.get(&variable.symbol).copied();
+        variable.usage == Use::Written || !is_fixed.unwrap_or(variable.literal.is_some())
+    });
+    changing.map(|variable| variable.symbol.as_str())
+}
+
+/// Each unit has its own copy of a constant. That shows once its address escapes, since the
+/// address can be compared, or a `mutable` member written through it.
+fn address_that_matters(units: &[&Assembled], interface: &Interface) -> Option<WholeReason> {
+    let mut users = HashMap::<_, usize>::new();
+    // The host can reach these, and so is a user too.
+    for variable in &interface.variables {
+        users.insert(&variable.symbol, 1);
     }
-    units
-        .iter()
-        .any(|unit| unit.uses_function_addresses)
-        .then(|| "it takes the address of a device function".into())
+    for unit in units {
+        let used = unit.footprint.variables.iter().filter(|variable| variable.usage != Use::None);
+        for identity in used.map(identity).collect::<HashSet<_>>() {
+            *users.entry(identity).or_default() += 1;
+        }
+    }
+    let shared = variables(units)
+        .find(|variable| variable.usage == Use::Escapes && users[identity(variable)] > 1)?;
+    Some(match shared.literal {
+        Some(_) => WholeReason::LiteralAddress,
+        None => WholeReason::VariableAddress(demangle(&shared.symbol)),
+    })
+}
+
+fn identity(variable: &Variable) -> &String {
+    variable.literal.as_ref().unwrap_or(&variable.symbol)
+}
+
+/// A variable in shared memory that would lie elsewhere if its other units' kernels were seen.
+fn displaced_static_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
+    let mut users = HashMap::<_, usize>::new();
+    for symbol in units.iter().flat_map(|unit| &unit.footprint.static_shared) {
+        *users.entry(symbol).or_default() += 1;
+    }
+    let mut placed = units.iter().flat_map(|unit| &unit.footprint.placed_by_one_user);
+    placed.find(|symbol| users[symbol] > 1).map(String::as_str)
+}
+
+/// An `extern __shared__` array starts after its kernel's static shared memory. ptxas aligns it
+/// like the most aligned of the arrays that the PTX lists up to it, which may be another unit's.
+fn displaced_dynamic_shared<'a>(
+    splitter: &Splitter<'_>,
+    units: &[&'a Assembled],
+) -> Option<&'a str> {
+    let mut alignments = BTreeMap::new();
+    let mut after_static = BTreeSet::new();
+    for unit in units {
+        let has_static = unit.kernels.iter().any(|kernel| kernel.resources.shared_bytes > 0);
+        for (symbol, alignment) in &unit.footprint.dynamic_shared {
+            if *alignments.entry(symbol).or_insert(alignment) != alignment {
+                return Some(symbol);
+            }
+            if has_static {
+                after_static.insert(symbol);
+            }
+        }
+    }
+    let largest = *alignments.values().max()?;
+    after_static.retain(|symbol| alignments[symbol] < largest);
+    if after_static.is_empty() {
+        return None;
+    }
+    let order = order_of_dynamic_shared(splitter.text, splitter.outline);
+    let mut places = HashMap::new();
+    for symbol in alignments.keys() {
+        places.insert(*symbol, order.get(plain_name(symbol).as_bytes()).copied().flatten());
+    }
+    let displaced = after_static.into_iter().find(|symbol| {
+        let mut stricter =
+            alignments.keys().filter(|other| alignments[*other] > alignments[symbol]);
+        // An unknown place sorts first.
+        places[symbol].is_none() || stricter.any(|other| places[other] < places[symbol])
+    });
+    displaced.map(String::as_str)
+}
+
+/// The compiler fits a function that it does not inline to all of its callers. If it did so alike
+/// in each unit that calls it, then it does so in the whole file too.
+fn specialised_function<'a>(splitter: &Splitter<'_>, units: &[&'a Assembled]) -> Option<&'a str> {
+    let mut first_copies = HashMap::new();
+    let mut owners = HashMap::<_, (&str, BTreeSet<usize>)>::new();
+    for (index, unit) in units.iter().enumerate() {
+        for (symbol, copies) in &unit.footprint.functions {
+            // The maths library's slow paths give the same results however they are fitted.
+            if symbol.starts_with("__internal_") {
+                continue;
+            }
+            if *first_copies.entry(symbol).or_insert(copies) != copies {
+                return Some(symbol);
+            }
+            owners.entry(plain_name(symbol)).or_insert((symbol, BTreeSet::new())).1.insert(index);
+        }
+    }
+    if owners.is_empty() {
+        return None;
+    }
+    // A unit that names the function and has no copy has inlined it, or worked out its result.
+    for (index, plan) in splitter.units.iter().enumerate() {
+        for name in splitter.helper_names(plan) {
+            if let Some((symbol, owners)) = owners.get(String::from_utf8_lossy(name).as_ref())
+                && !owners.contains(&index)
+            {
+                return Some(symbol);
+            }
+        }
+    }
+    None
+}
+
+/// The `f` of `a::f<int>`.
+fn plain_name(symbol: &str) -> String {
+    let name = demangle(symbol);
+    unqualified(name.split('<').next().unwrap_or_default()).to_owned()
+}
+
+fn has_each_kernel_once(units: &[&Assembled], interface: &Interface) -> bool {
+    let mut expected: HashSet<_> = interface.kernels.iter().map(|kernel| &kernel.symbol).collect();
+    let mut built = units.iter().flat_map(|unit| &unit.kernels);
+    built.all(|kernel| expected.remove(&kernel.symbol)) && expected.is_empty()
+}
+
+/// The type pass puts a mark in place of each kernel's body. Where the mark shows in a kernel, the
+/// compiler agrees that those braces are its body, and so end its declaration.
+fn removals_are_confirmed(splitter: &Splitter<'_>, interface: &Interface) -> bool {
+    let instances = interface.kernels.iter().filter_map(|kernel| kernel.instance);
+    let confirmed: HashSet<_> = instances.map(|instance| instance.definition).collect();
+    splitter.removed_definitions().all(|definition| confirmed.contains(&definition))
 }

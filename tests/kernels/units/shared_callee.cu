@@ -1,5 +1,5 @@
 // Shared __noinline__ callee called with a different constant per kernel.
-// Right result: same behaviour; machine code may differ from the whole build.
+// Right result: the machine code of the whole build, which fits `f` to both callers.
 static __device__ __noinline__ float f(const float* p, int n) {
   float s = 0;
   for (int i = 0; i < n; i++) s += p[i];

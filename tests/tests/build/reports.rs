@@ -20,6 +20,10 @@ fn a_spill_has_its_line_and_bound_on_a_cache_hit_too() {
             "__launch_bounds__(1024) allows 64 registers",
         ],
     );
+    assert_has(
+        &sandbox.build().archs("120").says(),
+        &["squeezed spills [sm_120]: 64 registers", "__launch_bounds__(1024) allows 64 registers"],
+    );
     fs::remove_dir_all(sandbox.beside("out")).unwrap();
     let hit = sandbox.build().ok();
     assert!(cold.compiles > 0 && hit.compiles == 0);
@@ -32,8 +36,8 @@ fn a_callees_spill_counts_against_its_callers_alone() {
     let sandbox = Sandbox::new(format!("{}{ONE_KERNEL}", case!("reports/spill_in_callee.cu")));
     let plain = sandbox.build();
     let linked = sandbox.build().flag("-rdc=true").flag("-maxrregcount=64").clone();
-    for build in [plain, linked] {
-        let report = build.ok();
+    for (build, arch) in [(&plain, "90"), (&linked, "90"), (&plain, "120"), (&linked, "120")] {
+        let report = build.clone().archs(arch).ok();
         assert_has(&report.warnings.join("\n"), &["k.cu:17: outer spills (in mix)"]);
         let spilling = report
             .kernels()
@@ -45,10 +49,13 @@ fn a_callees_spill_counts_against_its_callers_alone() {
 
 #[test]
 fn nothing_caps_a_heavy_kernel() {
-    let report = Sandbox::new(case!("reports/register_heavy.cu")).build().ok();
-    let resources = report.files[0].kernels[0].resources;
-    assert!(resources.registers > 64 && !resources.spills());
-    assert_eq!((resources.largest_block, resources.occupancy.unwrap().percent), (512, 25));
+    let sandbox = Sandbox::new(case!("reports/register_heavy.cu"));
+    // A multiprocessor of sm_120 holds 48 warps, and one of sm_90 holds 64.
+    for (arch, percent) in [("90", 25), ("120", 33)] {
+        let resources = sandbox.build().archs(arch).ok().files[0].kernels[0].resources;
+        assert!(resources.registers > 64 && !resources.spills());
+        assert_eq!((resources.largest_block, resources.occupancy.unwrap().percent), (512, percent));
+    }
 }
 
 #[test]
@@ -62,6 +69,7 @@ fn names_are_demangled_and_memory_is_counted() {
         &sandbox.build().archs("80,90").says(),
         &["k.cu:2: n::k<64> [sm_80", "sm_90", "256 B shared", "40 B constant"],
     );
+    assert_has(&sandbox.build().archs("120").says(), &["k.cu:2: n::k<64> [sm_120", "256 B shared"]);
 }
 
 #[test]
@@ -104,7 +112,7 @@ fn denied_spills_fail_unless_allowed() {
 fn a_spill_is_explained_on_request() {
     let sandbox = Sandbox::new(case!("reports/spill.cu"));
     let images = (sandbox.build().ok(), sandbox.images()).1;
-    for archs in ["80", "90"] {
+    for archs in ["80", "120", "90"] {
         let said = sandbox.build().archs(archs).explain_spills(true).says();
         assert_has(
             &said,

@@ -1,38 +1,104 @@
 //! Splitting a file into units changes nothing but the time.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, process::Command};
 
 use elf::{ElfBytes, endian::LittleEndian};
-use kernel_build::{Build, BuildReport};
+use kernel_build::{Build, TargetReport};
 use kernel_tests::Dice;
 
 use crate::sandbox::*;
+
+/// The compiler writes PTX in another style from sm_100 on.
+const ARCHS: [&str; 2] = ["90", "120"];
+const CPP20: &[&str] = &["-std=c++20", "--expt-relaxed-constexpr"];
 
 fn split(sandbox: &Sandbox) -> Build {
     sandbox.build().kernels_per_unit(1).clone()
 }
 
-/// The report, and each kernel's machine code.
-fn machine_code(sandbox: &Sandbox, build: &mut Build) -> (BuildReport, BTreeMap<String, Vec<u8>>) {
-    let cubins = tempfile::tempdir().unwrap();
-    let keep = format!(
-        "$REAL \"$@\" || exit\n[[ $* != *-cubin* ]] || cp unit.cubin {}/$$",
-        cubins.path().display()
-    );
-    let report = build.env("NVCC", sandbox.wrap_nvcc(&keep)).no_cache(true).ok();
-    let mut code = BTreeMap::new();
-    for file in fs::read_dir(cubins.path()).unwrap() {
-        let bytes = fs::read(file.unwrap().path()).unwrap();
-        let elf = ElfBytes::<LittleEndian>::minimal_parse(&bytes).unwrap();
-        for (_, kernel) in report.kernels() {
-            if let Some(section) =
-                elf.section_header_by_name(&format!(".text.{}", kernel.symbol)).unwrap()
-            {
-                code.insert(kernel.name.clone(), elf.section_data(&section).unwrap().0.to_vec());
-            }
-        }
+/// The case with a few kernels in place of its many, since each is a unit of its own here.
+fn sandbox_for(source: &str) -> Sandbox {
+    let sandbox = Sandbox::new(source);
+    sandbox.write("filler.cuh", "extern \"C\" __global__ void fill(float* o) { *o = 1; }");
+    sandbox.write("system/counter.h", case!("units/system/counter.h"));
+    sandbox
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Kernel {
+    code: Vec<u8>,
+    shared_bytes: u64,
+}
+
+/// By symbol. Names in unnamed namespaces depend on the file's path, so they lose that part.
+fn kernels_in(cubin: &[u8]) -> BTreeMap<String, Kernel> {
+    let elf = ElfBytes::<LittleEndian>::minimal_parse(cubin).unwrap();
+    let (sections, names) = elf.section_headers_with_strtab().unwrap();
+    let mut kernels = BTreeMap::new();
+    for section in sections.unwrap() {
+        let name = names.unwrap().get(section.sh_name as usize).unwrap();
+        let Some(symbol) = name.strip_prefix(".text.") else { continue };
+        let shared = elf.section_header_by_name(&format!(".nv.shared.{symbol}")).unwrap();
+        let kernel = Kernel {
+            code: elf.section_data(&section).unwrap().0.to_vec(),
+            shared_bytes: shared.map_or(0, |section| section.sh_size),
+        };
+        let rest = symbol
+            .find("_GLOBAL__N_")
+            .map_or(0, |at| at + symbol[at - 2..at].parse::<usize>().unwrap());
+        kernels.insert(symbol[rest..].to_owned(), kernel);
     }
-    (report, code)
+    kernels
+}
+
+/// A build with a unit for each kernel, beside plain nvcc's.
+struct Comparison {
+    target: TargetReport,
+    ours: BTreeMap<String, Kernel>,
+    plain: BTreeMap<String, Kernel>,
+}
+
+fn compare(source: &str, arch: &str, flags: &[&str]) -> Comparison {
+    let sandbox = sandbox_for(source);
+    let cubins = sandbox.beside("cubins");
+    fs::create_dir(&cubins).unwrap();
+    let keep = sandbox.wrap_nvcc(&format!(
+        "$REAL \"$@\" || exit\n[[ $* != *-cubin* ]] || cp unit.cubin {cubins:?}/$(date +%s%N)"
+    ));
+    let mut build = split(&sandbox);
+    for flag in flags {
+        build.flag(*flag);
+    }
+    let mut report = build.archs(arch).env("NVCC", keep).no_cache(true).ok();
+    // The last cubin that has a kernel is the one that is used.
+    let mut files: Vec<_> =
+        fs::read_dir(cubins).unwrap().map(|file| file.unwrap().path()).collect();
+    files.sort();
+    let ours = files.iter().flat_map(|file| kernels_in(&fs::read(file).unwrap())).collect();
+
+    let mut nvcc = Command::new(real_nvcc());
+    nvcc.current_dir(&sandbox.root).args(flags).arg(format!("-arch=sm_{arch}"));
+    assert!(nvcc.args(["-w", "-cubin", "k.cu"]).status().unwrap().success());
+    let plain = kernels_in(&fs::read(sandbox.root.join("k.cubin")).unwrap());
+    Comparison { target: report.files.remove(0).targets.remove(0), ours, plain }
+}
+
+#[track_caller]
+fn assert_splits_like_nvcc(source: &str, flags: &[&str], units: usize) {
+    for arch in ARCHS {
+        let Comparison { target, ours, plain } = compare(source, arch, flags);
+        assert_eq!((target.units, target.whole_reason), (units, None), "{arch}: {source}");
+        assert!(ours == plain, "{arch}: {source}");
+    }
+}
+
+#[track_caller]
+fn assert_stays_whole_like_nvcc(source: &str, flags: &[&str], reason: &str) {
+    for arch in ARCHS {
+        let Comparison { target, ours, plain } = compare(source, arch, flags);
+        assert!(ours == plain, "{arch}: {source}");
+        assert_has(&target.whole_reason.expect(source), &[reason]);
+    }
 }
 
 #[test]
@@ -44,15 +110,115 @@ fn units_have_the_whole_files_machine_code() {
         (case!("units/kernel_attributes.cu"), 4),
         (case!("units/shared_memory.cu"), 2),
     ] {
-        let sandbox = Sandbox::new(source);
-        let (report, in_units) = machine_code(&sandbox, &mut split(&sandbox));
-        let (whole_report, whole) = machine_code(&sandbox, split(&sandbox).split(false));
-        assert_eq!((report.files[0].targets[0].units, whole.len()), (kernels, kernels), "{source}");
-        assert!(in_units == whole, "{source}");
-        assert_eq!(
-            whole_report.files[0].targets[0].whole_reason.as_deref(),
-            Some("splitting is turned off")
-        );
+        assert_splits_like_nvcc(source, &[], kernels);
+    }
+    let sandbox = Sandbox::new(case!("units/constant_tables.cu"));
+    let whole = split(&sandbox).split(false).ok().files.remove(0).targets.remove(0);
+    assert_eq!(whole.whole_reason.as_deref(), Some("splitting is turned off"));
+    assert!(!sandbox.manifest().stateful);
+}
+
+#[test]
+fn a_constraint_with_braces_costs_no_overload() {
+    assert_splits_like_nvcc(case!("units/requires_clause.cu"), CPP20, 3);
+}
+
+#[test]
+fn misleading_declarations_change_no_code() {
+    assert_splits_like_nvcc(case!("units/misleading_declarations.cu"), CPP20, 4);
+}
+
+#[test]
+fn a_kernel_in_an_unknown_form_keeps_the_file_whole() {
+    let source = "extern \"C\" __global__ void (a)(int* o) { *o = 1; }\n\
+        __global__ void b(int* o) { *o = 2; }\n__global__ void c(int* o) { *o = 3; }";
+    assert_stays_whole_like_nvcc(source, &[], "do not add up");
+}
+
+#[test]
+fn a_friend_that_one_kernel_defines_for_another_keeps_the_file_whole() {
+    let source = "struct Flag { friend constexpr int set(Flag); };\n\
+        template <class T> struct Setter { friend constexpr int set(Flag) { return 1; } };\n\
+        template <class T, int = set(T{})> __device__ int was_set(int) { return 1; }\n\
+        template <class T> __device__ int was_set(long) { return 0; }\n\
+        __global__ void a(int* o) { *o = sizeof(Setter<int>); }\n\
+        __global__ void b(int* o) { *o = was_set<Flag>(0); }";
+    assert_stays_whole_like_nvcc(source, &[], "friend");
+}
+
+#[test]
+fn a_kernel_in_an_unnamed_namespace_splits_from_c_kernels() {
+    let source = "extern \"C\" __global__ void a(int* o) { *o = 1; }\n\
+        namespace { __global__ void hidden(int* o) { *o = 2; } }\n\
+        extern \"C\" __global__ void b(int* o) { *o = 3; }";
+    assert_splits_like_nvcc(source, &[], 3);
+}
+
+#[test]
+fn columns_are_those_of_the_whole_file() {
+    let after_edits = "#define COLUMN { constexpr int c = std::source_location::current().column(); *o = c; }\n\
+        static __global__ void b(int* o) {} __global__ void c(int* o) COLUMN __global__ void d(int* o) COLUMN";
+    assert_splits_like_nvcc(&format!("{}{after_edits}", case!("units/column.cu")), CPP20, 4);
+}
+
+#[test]
+fn an_alignment_that_another_kernel_asks_for_holds() {
+    let source = case!("units/shared_alignment.cu");
+    let never_used = source.replace("o[1] = (unsigned)__cvta_generic_to_shared(smem);", "");
+    let by_instance = "template <int N> __global__ void k(int* o) {\n\
+        extern __shared__ __align__(N) char smem[]; *o = smem[*o]; }\n\
+        template __global__ void k<16>(int*); template __global__ void k<256>(int*);";
+    for source in [source, &never_used, by_instance] {
+        assert_stays_whole_like_nvcc(source, &[], "`smem` in shared memory");
+    }
+}
+
+#[test]
+fn every_unit_rounds_its_shared_memory_as_the_whole_file_does() {
+    let aligned =
+        "__global__ void a(int* o) { extern __shared__ __align__(256) char x[]; *o = x[*o]; }\n";
+    let others = "__global__ void b(int* o) { __shared__ volatile char f[3]; f[*o] = 1; }\n\
+        __global__ void c(int* o) { __shared__ volatile char f[3]; extern __shared__ char y[]; f[*o] = y[*o]; }\n";
+    assert_splits_like_nvcc(&format!("{others}{aligned}"), &[], 3);
+    // An array also takes on the alignment of those before it.
+    assert_stays_whole_like_nvcc(&format!("{aligned}{others}"), &[], "`y` in shared memory");
+}
+
+#[test]
+fn shared_memory_that_two_kernels_lay_out_keeps_the_file_whole() {
+    let source = "__shared__ volatile char both[5];\n__global__ void a(int* o) { both[*o] = 1; }\n\
+        __global__ void b(int* o) { __shared__ volatile double own[3]; own[*o] = 1; both[o[1]] = 2; }";
+    assert_stays_whole_like_nvcc(source, &[], "`both` in shared memory");
+}
+
+#[test]
+fn a_callee_splits_only_if_each_unit_compiles_it_alike() {
+    assert_stays_whole_like_nvcc(case!("units/shared_callee.cu"), &[], "code of `f`");
+    let alike = "__device__ __noinline__ int f(int n) { int s = 1; while (n--) s = s * 3 + n; return s; }\n\
+        __global__ void a(int* o) { *o = f(*o); }\n__global__ void b(int* o) { o[1] = f(o[2]); }";
+    assert_splits_like_nvcc(alike, &[], 2);
+    assert_stays_whole_like_nvcc(&alike.replace("f(o[2])", "f(0)"), &[], "code of `f`");
+}
+
+/// A cubin has one table of the addresses of its literals and of the driver's functions. A unit's
+/// table is shorter, so the instructions that read it name other slots.
+#[test]
+fn calls_to_the_driver_differ_only_in_the_slots_of_the_address_table() {
+    let source = "#include <cstdio>\n\
+        __device__ void fail(int n) { printf(\"%s: %d\\n\", \"shared text\", n); }\n\
+        __global__ void a(int* o) { printf(\"a\\n\"); fail(*o); }\n\
+        __global__ void b(int* o) { fail(o[1]); }\n\
+        __global__ void c(void** o) { *o = malloc(4); }";
+    for arch in ARCHS {
+        let Comparison { target, ours, plain } = compare(source, arch, &[]);
+        assert_eq!((target.units, ours.len()), (3, plain.len()));
+        for (ours, plain) in ours.values().zip(plain.values()) {
+            assert_eq!(ours.code.len(), plain.code.len());
+            // An instruction has 16 bytes, of which these four hold a constant or its offset.
+            let mut differences =
+                (0..ours.code.len()).filter(|at| ours.code[*at] != plain.code[*at]);
+            assert!(differences.all(|at| (4..8).contains(&(at % 16))), "{arch}");
+        }
     }
 }
 
@@ -80,6 +246,11 @@ fn shared_state_keeps_a_file_whole_and_the_report_says_why() {
     let mutable_member = "struct S { mutable int n; };\n__device__ const S s{};\n\
         __global__ void a() { s.n++; }\n__global__ void b(int* o) { *o = s.n; }";
     let address = "__device__ int f() { return 1; }\n__global__ void a(int (**p)()) { *p = f; }\n__global__ void b() {}";
+    let compared = "__device__ const int tag = 1;\n__global__ void a(const int** p) { *p = &tag; }\n\
+        __global__ void b(const int** p, bool* same) { *same = *p == &tag; }";
+    let literal = "__device__ const char* name() { return \"x\"; }\n\
+        __global__ void a(const char** p) { *p = name(); }\n\
+        __global__ void b(const char** p, bool* same) { *same = *p == name(); }";
     for (source, reason) in [
         (case!("units/whole_mutable_global.cu"), "device variable"),
         (case!("units/whole_static_global.cu"), "device variable"),
@@ -88,22 +259,52 @@ fn shared_state_keeps_a_file_whole_and_the_report_says_why() {
         (mutable_member, "variable `s`"),
         (address, "address of a device function"),
         (unnamed_callee, "does not name"),
+        (compared, "address of `tag`"),
+        (literal, "address of one literal"),
     ] {
-        let sandbox = Sandbox::new(source);
-        let target = split(&sandbox).ok().files.remove(0).targets.remove(0);
-        assert_eq!(
-            (target.units, sandbox.manifest().stateful),
-            (1, source != unnamed_callee),
-            "{source}"
-        );
-        assert_has(&target.whole_reason.unwrap(), &[reason]);
+        assert_whole_and_stateful(source, reason, source != unnamed_callee);
     }
-    let compared = "__device__ const int tag = 1;\n__global__ void a(const int** p) { *p = &tag; }\n\
-        __global__ void b(const int** p, bool* same) { *same = *p == &tag; }";
-    let reason = split(&Sandbox::new(compared)).ok().files.remove(0).targets.remove(0).whole_reason;
-    assert_has(&reason.unwrap(), &["address of `tag`"]);
     let report = split(&Sandbox::new(case!("units/whole_device_launch.cu"))).flag("-rdc=true").ok();
     assert_eq!((report.files[0].targets[0].units, report.kernels().count()), (1, 2));
+}
+
+#[track_caller]
+fn assert_whole_and_stateful(source: &str, reason: &str, stateful: bool) {
+    let sandbox = sandbox_for(source);
+    for arch in ARCHS {
+        let mut report = split(&sandbox).archs(arch).flag("-isystem=system").ok();
+        let target = report.files.remove(0).targets.remove(0);
+        assert_eq!((target.units, sandbox.manifest().stateful), (1, stateful), "{arch}: {source}");
+        assert_has(&target.whole_reason.unwrap(), &[reason]);
+    }
+}
+
+#[test]
+fn a_variable_that_assembly_defines_is_shared_state() {
+    assert_whole_and_stateful(case!("units/asm_global.cu"), "variable `counter`", true);
+}
+
+#[test]
+fn a_mutable_member_from_a_system_header_is_shared_state() {
+    assert_whole_and_stateful(
+        case!("units/mutable_in_system_header.cu"),
+        "variable `counter`",
+        true,
+    );
+}
+
+#[test]
+fn a_module_stays_loaded_if_it_hands_out_a_pointer_into_itself() {
+    let other = "__global__ void b() {}";
+    for (body, stateful) in [("*p = \"x\";", true), ("printf(\"%s\", \"x\"); assert(p);", false)] {
+        let sandbox = Sandbox::new(format!(
+            "#include <cassert>\n#include <cstdio>\n__global__ void a(const char** p) {{ {body} }}\n{other}"
+        ));
+        for arch in ARCHS {
+            let units = split(&sandbox).archs(arch).ok().files[0].targets[0].units;
+            assert_eq!((units, sandbox.manifest().stateful), (2, stateful), "{arch}: {body}");
+        }
+    }
 }
 
 const THREE_KERNELS: &str = "\

@@ -1,0 +1,57 @@
+//! Why a file is not split.
+
+use std::fmt;
+
+/// The names in it are as the source has them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum WholeReason {
+    TurnedOff,
+    KeepsPtx,
+    Debug,
+    TooSmall,
+    PartFails,
+    DeclaresVariable,
+    LateFriend,
+    UnnamedCallee,
+    SharedVariable(String),
+    VariableAddress(String),
+    LiteralAddress,
+    FunctionAddress,
+    SharedMemory(String),
+    SharedCallee(String),
+    KernelsDiffer,
+}
+
+impl fmt::Display for WholeReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TurnedOff => write!(f, "splitting is turned off"),
+            Self::KeepsPtx => write!(f, "its PTX is kept as one text"),
+            Self::Debug => write!(f, "it is built for debugging"),
+            Self::TooSmall => write!(f, "it is too small to gain from splitting"),
+            Self::PartFails => write!(f, "a part of it does not compile on its own"),
+            Self::DeclaresVariable => write!(f, "it has a device variable that its kernels share"),
+            Self::LateFriend => {
+                write!(f, "it declares a friend function that one kernel could define for another")
+            }
+            Self::UnnamedCallee => {
+                write!(f, "a kernel calls a device function that it does not name")
+            }
+            Self::SharedVariable(name) => {
+                write!(f, "its kernels share the device variable `{name}`")
+            }
+            Self::VariableAddress(name) => write!(f, "its kernels use the address of `{name}`"),
+            Self::LiteralAddress => write!(f, "several kernels use the address of one literal"),
+            Self::FunctionAddress => write!(f, "it takes the address of a device function"),
+            Self::SharedMemory(name) => {
+                write!(f, "the place of `{name}` in shared memory depends on several kernels")
+            }
+            Self::SharedCallee(name) => {
+                write!(f, "the code of `{name}` depends on all the kernels that call it")
+            }
+            Self::KernelsDiffer => {
+                write!(f, "its units do not add up to the same kernels as the whole file")
+            }
+        }
+    }
+}
