@@ -110,8 +110,11 @@ impl Selection {
                     progress.set_message(format!("(last: {})", artifact.target.name));
                 }
                 Message::BuildScriptExecuted(script) => {
-                    let path =
-                        script.env.into_iter().find(|(name, _)| name == BuildReport::PATH_VARIABLE);
+                    // Each `Build` sets it, and the last one's file has them all.
+                    let path = script
+                        .env
+                        .into_iter()
+                        .rfind(|(name, _)| name == BuildReport::PATH_VARIABLE);
                     paths.extend(path.map(|(_, path)| (script.package_id, path)));
                 }
                 _ => {}

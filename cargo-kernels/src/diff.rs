@@ -1,15 +1,15 @@
 //! `cargo kernels diff`
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context, Result, bail};
-use kernel_build::{Baseline, Change};
+use anyhow::{Result, bail, ensure};
+use kernel_build::{Baseline, BuildReport, Change};
 
 use crate::{Answer, cargo::Selection, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The baseline file, in place of the one that build.rs names
+    /// The baseline file, in place of those that build.rs names
     #[arg(long)]
     baseline: Option<PathBuf>,
     /// Write the new figures into the baseline, and succeed
@@ -26,17 +26,22 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer> {
     let package = arguments.selection.package()?;
     // This keeps `deny_regressions` from ending the build before there is a report.
     let report = arguments.selection.report_of(&package, "KERNEL_UPDATE_BASELINE", "dry-run")?;
-    let path = arguments.baseline.as_ref().or(report.baseline.as_ref());
-    let path = path.context(
-        "no baseline is named; pass --baseline, or add `.baseline(\"kernels.json\")` in build.rs",
-    )?;
-    let mut baseline = match (path.exists(), arguments.update) {
-        (true, _) => Baseline::read(path)?,
-        (false, true) => Baseline::default(),
-        (false, false) => bail!("{} does not exist; make it with --update", path.display()),
-    };
-
-    let mut changes = baseline.changes(&report);
+    let parts = by_baseline(&report, arguments.baseline.as_ref());
+    ensure!(
+        !parts.is_empty(),
+        "no baseline is named; pass --baseline, or add `.baseline(\"kernels.json\")` in build.rs"
+    );
+    let mut changes = Vec::new();
+    let mut baselines = Vec::new();
+    for (path, part) in &parts {
+        let baseline = match (path.exists(), arguments.update) {
+            (true, _) => Baseline::read(path)?,
+            (false, true) => Baseline::default(),
+            (false, false) => bail!("{} does not exist; make it with --update", path.display()),
+        };
+        changes.extend(baseline.changes(part));
+        baselines.push(baseline);
+    }
     changes.sort_by_key(|change| !change.is_worse());
     let cells = |change: &Change| {
         let verdict = match (change.is_worse(), change.figures.is_empty()) {
@@ -62,9 +67,23 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Answer> {
         ),
     };
     if arguments.update {
-        baseline.update(&report);
-        baseline.write(path)?;
-        text += &format!("\n\nUpdated {}.", path.display());
+        text.push('\n');
+        for (mut baseline, (path, part)) in baselines.into_iter().zip(&parts) {
+            baseline.update(part);
+            baseline.write(path)?;
+            text += &format!("\nUpdated {}.", path.display());
+        }
     }
     Ok(Answer { text, is_good: arguments.update || !changes.iter().any(Change::is_worse) })
+}
+
+/// Each baseline, with the files that it guards. One that is `chosen` guards them all.
+fn by_baseline(report: &BuildReport, chosen: Option<&PathBuf>) -> BTreeMap<PathBuf, BuildReport> {
+    let mut parts = BTreeMap::<_, BuildReport>::new();
+    for file in &report.files {
+        if let Some(path) = chosen.or(file.baseline.as_ref()) {
+            parts.entry(path.clone()).or_default().files.push(file.clone());
+        }
+    }
+    parts
 }

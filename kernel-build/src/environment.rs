@@ -3,10 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::{OsStr, OsString},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
     sync::{Mutex, PoisonError},
 };
+
+use crate::error::{Result, fail};
 
 /// The process's environment under the builder's overrides. It remembers what was read.
 #[derive(Debug, Default)]
@@ -29,6 +31,29 @@ impl Environment {
     pub(crate) fn text(&self, name: &str) -> Option<String> {
         let text = self.get(name)?.to_string_lossy().trim().to_owned();
         Some(text).filter(|text| !text.is_empty())
+    }
+
+    /// A variable that turns something on or off.
+    pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>> {
+        let Some(text) = self.text(name) else { return Ok(None) };
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "on" | "yes" => Ok(Some(true)),
+            "0" | "false" | "off" | "no" => Ok(Some(false)),
+            _ => fail!("{name} is {text:?}; it can be 1, true, on or yes, or 0, false, off or no"),
+        }
+    }
+
+    /// Whether the builder sets or unsets the variable, which code in this process does not see.
+    pub(crate) fn is_overridden(&self, name: &str) -> bool {
+        self.overrides.contains_key(name)
+    }
+
+    /// Whether the builder unsets a variable that this process has.
+    #[allow(clippy::disallowed_methods)]
+    pub(crate) fn is_hidden(&self, name: &str) -> bool {
+        self.is_overridden(name)
+            && self.unwatched(name).is_none()
+            && std::env::var_os(name).is_some()
     }
 
     /// A variable that Cargo sets itself, or that cannot change the result.
@@ -55,11 +80,24 @@ impl Environment {
         self.get(name).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()
     }
 
-    /// Finds a program the way a shell would.
+    /// The folders that `-I` and `-isystem` name in a variable that holds flags.
+    pub(crate) fn folders_in_flags(&self, name: &str) -> Vec<PathBuf> {
+        let text = self.text(name).unwrap_or_default().replace('\\', "\\\\");
+        let mut folders = Vec::new();
+        for word in shlex::split(&text).unwrap_or_default() {
+            let attached = word.strip_prefix("-I").or_else(|| word.strip_prefix("-isystem"));
+            folders.push(PathBuf::from(attached.unwrap_or(&word)));
+        }
+        folders.retain(|folder| folder.is_absolute());
+        folders
+    }
+
+    /// Finds a program the way a shell would. This does not watch `PATH`, which differs between
+    /// an editor and a terminal, so that each would rebuild the other's work.
     pub(crate) fn program(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
         let path = PathBuf::from(name.as_ref());
         let folders = match path.components().count() {
-            1 => self.folders("PATH"),
+            1 => std::env::split_paths(&self.unwatched("PATH")?).collect(),
             _ => vec![PathBuf::new()],
         };
         let spellings = |folder: PathBuf| {
@@ -70,6 +108,14 @@ impl Environment {
         let found =
             folders.into_iter().flat_map(spellings).find(|path: &PathBuf| path.is_file())?;
         std::path::absolute(found).ok()
+    }
+
+    /// Finds a program that chooses the toolkit, so that a change to `PATH` counts.
+    pub(crate) fn watched_program(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
+        if Path::new(name.as_ref()).components().count() == 1 {
+            self.get("PATH");
+        }
+        self.program(name)
     }
 
     /// A command that sees the overrides too.

@@ -13,6 +13,7 @@ mod bundle;
 mod compile;
 mod environment;
 mod error;
+mod inputs;
 mod limits;
 mod output;
 mod pipeline;

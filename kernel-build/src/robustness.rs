@@ -207,6 +207,17 @@ fn manifests() {
 }
 
 #[test]
+fn requests_for_headers() {
+    let source = b"#define HAS(x) __has_include(x) /* a\n */ \\\n && 1\n#define TEXT(x) #x\n\
+        #if HAS(TEXT(../\xc3\xa9.h)) || defined(__has_include) // b\n#include <a//b.h>\n#include NAME";
+    survives(source, |bytes| {
+        let mut directives = crate::read::includes::Directives::default();
+        directives.add_source(&String::from_utf8_lossy(bytes));
+        directives.requests();
+    });
+}
+
+#[test]
 fn baselines() {
     survives(include_bytes!("../../tests/stored/format-1-baseline.json"), |json| {
         _ = Baseline::parse(json)

@@ -116,7 +116,7 @@ impl Build {
     }
 
     /// Shows, for each spilling kernel, which source lines spill and what it would use without
-    /// its launch bound. That takes two more compiles. `KERNEL_EXPLAIN_SPILLS=1` does the same.
+    /// its launch bound. That takes two more compiles. `KERNEL_EXPLAIN_SPILLS` overrides it.
     pub fn explain_spills(&mut self, explain: bool) -> &mut Self {
         self.explain_spills = explain;
         self

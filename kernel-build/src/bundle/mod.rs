@@ -3,24 +3,25 @@
 mod format_1;
 mod format_2;
 mod frame;
+mod freshness;
+mod names;
+mod pack;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
 pub(crate) use frame::Frame;
-use kernel_manifest::{Arch, Manifest};
+use freshness::Record;
+use kernel_manifest::{Arch, Capability, Manifest};
+use names::PortableNames;
+pub(crate) use pack::pack;
 
 use crate::{
     compile::Session,
     error::{Error, Result, fail},
-    output::{Module, write_if_changed},
-    plan::{ModulePlan, Route, TargetPlan, display_name},
+    inputs::Inputs,
+    output::Module,
+    plan::{ModulePlan, TargetPlan},
 };
-
-const OUT_DIR_NAME: &str = "$OUT_DIR";
 
 /// A bundle of any format, once it has been read.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,53 +38,21 @@ struct Packed {
     ptx_texts: Vec<(Arch, Vec<u8>)>,
     warnings: Vec<String>,
     options: Vec<String>,
-    /// The package's own files, with their hashes.
-    sources: BTreeMap<String, String>,
-    /// What a new file would have to be called in order to matter.
-    header_names: BTreeSet<String>,
-    /// The files that already had such a name.
-    namesakes: BTreeSet<String>,
+    /// What `all` and `all-major` meant when it was packed. Empty if that is not known.
+    toolkit_archs: Vec<Capability>,
+    record: Record,
+    /// If so, `record` has gaps.
+    is_from_format_1: bool,
 }
 
-pub(crate) fn write(
-    path: &Path,
-    session: &Session,
-    plans: &[ModulePlan],
-    modules: &[Module],
-    has_images: bool,
-) -> Result<()> {
-    let mut bundle = Bundle { has_images, modules: Vec::new() };
-    for (plan, module) in plans.iter().zip(modules) {
-        if let Route::Library(name) = &plan.route {
-            fail!(
-                "the library `{name}` has host code, which a bundle cannot hold; give it a `Build` of its own"
-            );
-        }
-        let mut manifest = module.manifest.clone();
-        for unit in
-            manifest.targets.iter_mut().flat_map(|target| &mut target.units).filter(|_| !has_images)
-        {
-            *unit = kernel_manifest::Unit::default();
-        }
-        let own = module.own_inputs(plan);
-        let sources = own
-            .map(|path| Ok((portable_name(path, session), hash_of(path)?)))
-            .collect::<Result<_>>()?;
-        let store = |part: &[u8]| if has_images { part.to_vec() } else { Vec::new() };
-        let mut packed = Packed {
-            manifest,
-            images: store(&module.images),
-            ptx_texts: module.ptx_texts.iter().map(|(arch, text)| (*arch, store(text))).collect(),
-            warnings: module.warnings.clone(),
-            options: plan.recipe(|path| portable_name(path, session)),
-            sources,
-            header_names: module.header_names(plan),
-            namesakes: BTreeSet::new(),
-        };
-        packed.namesakes = packed.find_namesakes(plan, session);
-        bundle.modules.push(packed);
-    }
-    write_if_changed(path, &format_2::write(bundle)?)
+/// A bundle's modules, which match the build that asked for them.
+#[derive(Default)]
+pub(crate) struct Fresh {
+    pub modules: Vec<Module>,
+    /// What they were checked against.
+    pub inputs: Inputs,
+    /// A header that may have gone into them, and of which the bundle has no hash.
+    pub unchecked_header: Option<String>,
 }
 
 impl Bundle {
@@ -120,36 +89,36 @@ impl Bundle {
 
     /// The modules for `plans`, or why the bundle cannot stand in for them. `any_archs` is for
     /// documentation, where nothing runs.
-    pub(crate) fn modules(
+    pub(crate) fn check(
         &self,
         plans: &[ModulePlan],
         session: &Session,
         any_archs: bool,
-    ) -> Result<Vec<Module>, String> {
-        let module = |plan: &ModulePlan| {
-            let name = &plan.name;
-            let packed = self.modules.iter().find(|packed| packed.manifest.source == *name);
-            let packed = packed.ok_or_else(|| format!("it does not have {name}"))?;
-            packed.check_sources(plan, session)?;
-            if !any_archs
-                && let Some(arch) =
-                    plan.archs.missing_from(session.gpus_for(plan), &packed.targets())
-            {
-                return Err(format!(
-                    "it does not have {name} for {arch}, which {} asks for",
-                    plan.archs.origin
-                ));
+    ) -> Result<Fresh, String> {
+        let mut fresh = Fresh::default();
+        for plan in plans {
+            let packed = self.modules.iter().find(|packed| packed.manifest.source == plan.name);
+            let packed = packed.ok_or_else(|| format!("it does not have {}", plan.name))?;
+            packed.check_options(plan, session)?;
+            let inputs = packed.record.check(plan, session)?;
+            if packed.is_from_format_1 {
+                let header = packed.record.check_what_format_1_omits(&inputs, plan, session)?;
+                fresh.unchecked_header = fresh.unchecked_header.or(header);
             }
-            Ok(Module {
+            if !any_archs {
+                packed.check_archs(plan, session)?;
+            }
+            fresh.inputs.add(inputs);
+            fresh.modules.push(Module {
                 manifest: packed.manifest.clone(),
                 images: packed.images.clone(),
                 ptx_texts: packed.ptx_texts.clone(),
                 object: None,
                 warnings: packed.warnings.clone(),
-                inputs: packed.sources.keys().map(|name| (path_of(name, session), false)).collect(),
-            })
-        };
-        plans.iter().map(module).collect()
+                inputs: Vec::new(),
+            });
+        }
+        Ok(fresh)
     }
 }
 
@@ -160,74 +129,35 @@ fn damaged() -> Error {
 }
 
 impl Packed {
-    fn targets(&self) -> Vec<TargetPlan> {
-        let plan = |target: &kernel_manifest::Target| TargetPlan {
-            arch: target.arch,
-            cubin: target.units.iter().any(|unit| unit.cubin.is_some()),
-            ptx: target.units.iter().any(|unit| unit.ptx.is_some()),
-        };
-        self.manifest.targets.iter().map(plan).collect()
-    }
-
-    fn check_sources(&self, plan: &ModulePlan, session: &Session) -> Result<(), String> {
-        let options = plan.recipe(|path| portable_name(path, session));
+    fn check_options(&self, plan: &ModulePlan, session: &Session) -> Result<(), String> {
+        let names = PortableNames::new(session);
+        let options = plan.recipe(|path| names.option_name_of(path));
         if options != self.options {
             return Err(format!(
                 "{} was packed with the options {:?}, and now has {options:?}",
                 plan.name, self.options
             ));
         }
-        let differs = |(name, hash): &(&String, &String)| {
-            hash_of(&path_of(name, session)).ok().as_ref() != Some(hash)
-        };
-        if let Some((name, _)) = self.sources.iter().find(differs) {
-            return Err(format!("{name} has changed or is missing"));
+        Ok(())
+    }
+
+    fn check_archs(&self, plan: &ModulePlan, session: &Session) -> Result<(), String> {
+        let mut built = Vec::new();
+        for target in &self.manifest.targets {
+            built.push(TargetPlan {
+                arch: target.arch,
+                cubin: target.units.iter().any(|unit| unit.cubin.is_some()),
+                ptx: target.units.iter().any(|unit| unit.ptx.is_some()),
+            });
         }
-        match self.find_namesakes(plan, session).difference(&self.namesakes).next() {
-            Some(name) => Err(format!("{name} is new, and may hide another header")),
+        match plan.archs.missing_from(session.gpus_for(plan), &built, &self.toolkit_archs) {
+            Some(arch) => Err(format!(
+                "it does not have {} for {arch}, which {} asks for",
+                plan.name, plan.archs.origin
+            )),
             None => Ok(()),
         }
     }
-
-    /// The files in searched folders that could be taken for one of the headers.
-    fn find_namesakes(&self, plan: &ModulePlan, session: &Session) -> BTreeSet<String> {
-        let sources: Vec<_> = self.sources.keys().map(|name| path_of(name, session)).collect();
-        let folders: BTreeSet<_> = sources
-            .iter()
-            .filter_map(|path| path.parent())
-            .chain(plan.flags.include_folders())
-            .collect();
-        let paths = folders
-            .iter()
-            .flat_map(|folder| self.header_names.iter().map(|name| folder.join(name)));
-        paths.filter(|path| path.is_file()).map(|path| portable_name(&path, session)).collect()
-    }
-}
-
-fn portable_name(path: &Path, session: &Session) -> String {
-    match path.strip_prefix(&session.out_dir) {
-        Ok(generated) => display_name(&Path::new(OUT_DIR_NAME).join(generated), &session.root),
-        Err(_) => display_name(path, &session.root),
-    }
-}
-
-fn path_of(name: &str, session: &Session) -> PathBuf {
-    Path::new(name)
-        .strip_prefix(OUT_DIR_NAME)
-        .map_or_else(|_| session.root.join(name), |generated| session.out_dir.join(generated))
-}
-
-/// Git may change line ends on checkout, which means nothing to a compiler.
-fn hash_of(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).map_err(Error::io("read", path))?;
-    let is_text = path.extension().is_none_or(|ending| ending != "bc");
-    let mut hasher = blake3::Hasher::new();
-    let mut start = 0;
-    for line_end in memchr::memmem::find_iter(&bytes, b"\r\n").filter(|_| is_text) {
-        hasher.update(&bytes[start..line_end]);
-        start = line_end + 1;
-    }
-    Ok(hasher.update(&bytes[start..]).finalize().to_hex().to_string())
 }
 
 #[cfg(test)]
@@ -236,8 +166,11 @@ mod tests {
 
     #[test]
     fn format_2_keeps_all_of_a_module() {
-        let migrated =
+        let mut migrated =
             Bundle::parse(include_bytes!("../../../tests/stored/rich/format-1.bundle")).unwrap();
+        for packed in &mut migrated.modules {
+            packed.is_from_format_1 = false;
+        }
         let file = format_2::write(migrated.clone()).unwrap();
         assert!(file.starts_with(b"kernel-bundle 2\n"));
         assert_eq!(Bundle::parse(&file).unwrap(), migrated);

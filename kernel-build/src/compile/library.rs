@@ -12,6 +12,7 @@ use super::{
     assemble::Assembler,
     front_end::{FrontEnd, Input},
     hints,
+    self_include::SelfInclude,
 };
 use crate::{
     error::{Error, Result, fail, unless_rejected},
@@ -46,6 +47,7 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     let runner = jobs[0].runner();
     let started = SystemTime::now();
     let mut texts = Vec::new();
+    let mut self_includes = Vec::new();
     let mut results = Vec::new();
     for job in jobs {
         let preprocessed = job.preprocess(&nvcc, &arguments, &main, None)?;
@@ -54,6 +56,7 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
         described.data.inputs = real_files(described.data.inputs);
         results.push(described);
         texts.push(preprocessed.bytes);
+        self_includes.extend(preprocessed.self_includes);
     }
     // The host's pass takes other branches, and can include other headers.
     let host = jobs[0].preprocess(
@@ -66,14 +69,15 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
 
     let priority = Priority::Cost(host.bytes.len() as u64);
     texts.push(host.bytes);
-    let flags = &module.flags.preprocessor;
+    self_includes.extend(host.self_includes);
+    let flags = &jobs[0].preprocessor_flags(&self_includes);
     let response_file = nvcc.host.response_file(flags, &[&session.root, &session.out_dir])?;
     let step = CompileObject {
         nvcc: &nvcc,
         arguments: &arguments,
         targets: jobs.iter().map(|job| job.target).collect(),
         keep_ptx: module.keep_ptx,
-        source: SourceOnDisk { main: &main, response_file, flags, texts },
+        source: SourceOnDisk { main: &main, response_file, flags, self_includes, texts },
     };
     let object = runner.with_token(priority, |context| {
         context.run_and_keep_if(&step, || {
@@ -124,6 +128,7 @@ struct SourceOnDisk<'a> {
     /// `flags`, and folders that differ between builds of the same code.
     response_file: String,
     flags: &'a [Preprocessor],
+    self_includes: Vec<SelfInclude>,
     /// For each target, and for the host.
     texts: Vec<Vec<u8>>,
 }
@@ -161,6 +166,7 @@ impl Step for CompileObject<'_> {
         let scratch = context.scratch()?;
         scratch.write("main.cu", self.source.main)?;
         scratch.write("host.rsp", &self.source.response_file)?;
+        self.source.self_includes.iter().try_for_each(|file| file.write(&scratch))?;
         let mut command = context.command(nvcc, &scratch);
         command.args(["-Xcompiler=@host.rsp", "main.cu"]).args(arguments);
         for TargetPlan { arch, cubin, ptx } in &self.targets {

@@ -11,6 +11,7 @@ mod lower_level;
 mod nvcc;
 mod nvrtc;
 mod preprocess;
+mod self_include;
 mod session;
 mod tools;
 mod type_pass;

@@ -1,22 +1,27 @@
 //! Runs the preprocessor. It runs on every build, because its output is the only sure cache key.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
-use super::Job;
+use super::{
+    Job,
+    self_include::{self, SelfInclude},
+};
 use crate::{
     error::{Result, fail},
     limits,
     plan::Preprocessor,
-    read::diagnostics,
+    read::{diagnostics, search_list::SearchList},
     run::{Priority, Scratch, run},
     toolkit::{HostCompiler, Nvcc},
 };
 
 const MAIN_FILE: &str = "main.cu";
+const OUTPUT_FILE: &str = "main.cup";
 
 pub(super) struct Preprocessed {
     pub bytes: Vec<u8>,
     pub warnings: Vec<String>,
+    pub self_includes: Vec<SelfInclude>,
 }
 
 impl Job<'_> {
@@ -33,27 +38,8 @@ impl Job<'_> {
         Ok(main)
     }
 
-    /// nvcc, set to read `main` with the module's includes and defines and then `extra`.
-    pub(super) fn nvcc_on_main(
-        &self,
-        nvcc: &Nvcc,
-        scratch: &Scratch,
-        main: &str,
-        extra: Option<Preprocessor>,
-    ) -> Result<Command> {
-        let session = self.session;
-        let flags: Vec<_> = self.module.flags.preprocessor.iter().cloned().chain(extra).collect();
-        scratch.write(MAIN_FILE, main)?;
-        scratch.write(
-            "host.rsp",
-            nvcc.host.response_file(&flags, &[&session.root, &session.out_dir])?,
-        )?;
-        let mut command = nvcc.command(&session.environment, scratch);
-        command.args(["-Xcompiler=@host.rsp", MAIN_FILE]);
-        Ok(command)
-    }
-
-    /// Gives the text that the device compiler sees for this arch.
+    /// Gives the text that the device compiler sees for this arch. `extra` follows the module's
+    /// own includes and defines.
     pub(super) fn preprocess(
         &self,
         nvcc: &Nvcc,
@@ -61,16 +47,31 @@ impl Job<'_> {
         main: &str,
         extra: Option<Preprocessor>,
     ) -> Result<Preprocessed> {
-        self.session.jobs.with_token(Priority::Blocking(self.module.source_bytes()), |_token| {
-            let scratch = self.session.scratch.folder()?;
-            let mut command = self.nvcc_on_main(nvcc, &scratch, main, extra)?;
-            command.args(arguments).arg(format!("-arch=compute_{}", self.target.arch.number()));
-            let log = run(command.args(["-E", "-o", "main.cup"]))?.into_log();
+        let session = self.session;
+        session.jobs.with_token(Priority::Blocking(self.module.source_bytes()), |_token| {
+            let scratch = session.scratch.folder()?;
+            scratch.write(MAIN_FILE, main)?;
+            let mut self_includes = Vec::new();
+            let log = loop {
+                let mut flags = self.preprocessor_flags(&self_includes);
+                flags.extend(extra.clone());
+                let failure = match self.run_preprocessor(nvcc, arguments, &flags, &scratch) {
+                    Ok(log) => break log,
+                    Err(failure) => failure,
+                };
+                self.refuse_wide_headers(failure.message())?;
+                let roots = [session.out_dir.as_path(), &session.root];
+                match SelfInclude::missed_in(failure.message(), &roots) {
+                    Some(file) if !self_includes.contains(&file) => {
+                        file.write(&scratch)?;
+                        self_includes.push(file);
+                    }
+                    _ => return Err(failure),
+                }
+            };
             // gcc drops the zero bytes of a UTF-16 header with a warning, and goes on.
-            let log = log.and_then(|log| self.refuse_wide_headers(&log).map(|()| log)).map_err(
-                |failure| self.refuse_wide_headers(failure.message()).err().unwrap_or(failure),
-            )?;
-            if std::fs::metadata(scratch.path().join("main.cup"))
+            self.refuse_wide_headers(&log)?;
+            if std::fs::metadata(scratch.path().join(OUTPUT_FILE))
                 .is_ok_and(|file| file.len() > limits::SOURCE_BYTES)
             {
                 fail!(
@@ -79,10 +80,44 @@ impl Job<'_> {
                 );
             }
             Ok(Preprocessed {
-                bytes: scratch.read("main.cup")?,
+                bytes: scratch.read(OUTPUT_FILE)?,
                 warnings: diagnostics::warnings(&log),
+                self_includes,
             })
         })
+    }
+
+    /// The module's includes and defines, and the folder that `self_includes` are written to.
+    pub(super) fn preprocessor_flags(&self, self_includes: &[SelfInclude]) -> Vec<Preprocessor> {
+        let mut flags = self.module.flags.preprocessor.clone();
+        if !self_includes.is_empty() {
+            flags.insert(0, Preprocessor::Include(self_include::FOLDER.into()));
+        }
+        flags
+    }
+
+    /// Returns the log, and tells the session which folders were searched.
+    fn run_preprocessor(
+        &self,
+        nvcc: &Nvcc,
+        arguments: &[String],
+        flags: &[Preprocessor],
+        scratch: &Scratch,
+    ) -> Result<String> {
+        let session = self.session;
+        let response_file = nvcc.host.response_file(flags, &[&session.root, &session.out_dir])?;
+        scratch.write("host.rsp", response_file)?;
+        let mut command = nvcc.command(&session.environment, scratch);
+        command.args(["-Xcompiler=@host.rsp", MAIN_FILE]).args(arguments);
+        if !nvcc.host.is_msvc {
+            command.arg("-Xcompiler=-Xpreprocessor,-v");
+        }
+        command.arg(format!("-arch=compute_{}", self.target.arch.number()));
+        let log = run(command.args(["-E", "-o", OUTPUT_FILE])).and_then(|run| run.into_log());
+        let log = log.map_err(|failure| failure.reworded(|log| SearchList::parse(log).rest))?;
+        let SearchList { folders, rest } = SearchList::parse(&log);
+        session.note_searched(self.module, folders);
+        Ok(rest)
     }
 
     fn refuse_wide_headers(&self, log: &str) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What all jobs of one build share. Tools are found when first needed.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs,
     path::PathBuf,
     sync::{Arc, Mutex, OnceLock, PoisonError},
@@ -24,6 +24,7 @@ pub(crate) struct Session {
     pub root: PathBuf,
     pub out_dir: PathBuf,
     pub cache: Cache,
+    pub cache_folder: Option<PathBuf>,
     pub jobs: &'static Jobs,
     pub scratch: ScratchSpace,
     launcher: Option<PathBuf>,
@@ -33,6 +34,8 @@ pub(crate) struct Session {
     nvvm: OnceLock<Result<Nvvm>>,
     jit_link: OnceLock<Result<JitLink>>,
     gpus: OnceLock<Vec<Capability>>,
+    /// The header folders that the preprocessor says it has searched, by the module's name.
+    searched: Mutex<HashMap<String, BTreeSet<PathBuf>>>,
 }
 
 fn found<T>(cell: &OnceLock<Result<T>>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
@@ -57,9 +60,14 @@ impl Session {
         };
         let out_dir = absolute(out_dir)?;
         fs::create_dir_all(&out_dir).map_err(Error::io("make", &out_dir))?;
-        let cache_folder = || CacheFolder::open(&environment, &root, &out_dir.join("kernel-cache"));
+        let mut cache_folder = None;
+        if !build.no_cache {
+            let fallback = out_dir.join("kernel-cache");
+            cache_folder = Some(CacheFolder::open(&environment, &root, &fallback)?);
+        }
         Ok(Self {
-            cache: Cache::new((!build.no_cache).then(cache_folder).transpose()?),
+            cache_folder: cache_folder.as_ref().map(|folder| folder.path().to_owned()),
+            cache: Cache::new(cache_folder),
             jobs: Jobs::get(&environment),
             scratch: ScratchSpace::new(&out_dir),
             launcher: environment
@@ -71,6 +79,7 @@ impl Session {
             nvvm: OnceLock::new(),
             jit_link: OnceLock::new(),
             gpus: OnceLock::new(),
+            searched: Mutex::default(),
             environment,
             root,
             out_dir,
@@ -163,11 +172,26 @@ impl Session {
         Ok(spelled)
     }
 
+    pub(super) fn note_searched(&self, module: &ModulePlan, folders: Vec<PathBuf>) {
+        let mut searched = self.searched.lock().unwrap_or_else(PoisonError::into_inner);
+        searched.entry(module.name.clone()).or_default().extend(folders);
+    }
+
+    pub(crate) fn folders_searched_for(&self, module: &ModulePlan) -> BTreeSet<PathBuf> {
+        let searched = self.searched.lock().unwrap_or_else(PoisonError::into_inner);
+        searched.get(&module.name).cloned().unwrap_or_default()
+    }
+
     /// The files of every tool that was used.
     pub(crate) fn tool_files(&self) -> Vec<PathBuf> {
         let nvcc = self.nvcc.lock().unwrap_or_else(PoisonError::into_inner);
         let mut files: Vec<_> =
             nvcc.values().flatten().flat_map(|nvcc| nvcc.about.files.clone()).collect();
+        for nvcc in nvcc.values().flatten() {
+            files.extend(
+                ["cudart_static", "cudadevrt"].iter().filter_map(|name| nvcc.library(name)),
+            );
+        }
         files.extend(
             self.nvrtc.get().into_iter().flatten().flat_map(|nvrtc| nvrtc.about.files.clone()),
         );

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Mutex, PoisonError},
 };
 
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// What this build script's earlier `Build`s made. They share one report, and one set of names.
-static EARLIER: Mutex<Vec<(PathBuf, BuildReport)>> = Mutex::new(Vec::new());
+static EARLIER: Mutex<Vec<BuildReport>> = Mutex::new(Vec::new());
 
 pub(crate) struct Writer<'a> {
     session: &'a Session,
@@ -31,7 +31,7 @@ impl<'a> Writer<'a> {
         Self { session, directives: Vec::new() }
     }
 
-    pub(crate) fn module(&mut self, module: &Module) -> Result<FileReport> {
+    pub(crate) fn module(&mut self, plan: &ModulePlan, module: &Module) -> Result<FileReport> {
         let source = &module.manifest.source;
         let mut report = FileReport::new(&module.manifest);
         // The hash keeps `a/k.cu` apart from `b/k.cu`.
@@ -56,11 +56,10 @@ impl<'a> Writer<'a> {
             let manifest = base.with_extension("json");
             write_if_changed(&manifest, &to_json(&module.manifest)?)?;
             write_if_changed(&base.with_extension(Manifest::IMAGES_EXTENSION), &module.images)?;
-            self.directives.push(format!(
-                "rustc-env={}={}",
-                source_key::variable(source),
-                manifest.display()
-            ));
+            for name in [source].into_iter().chain(&plan.absolute_name) {
+                let variable = source_key::variable(name);
+                self.directives.push(format!("rustc-env={variable}={}", manifest.display()));
+            }
         }
         Ok(report)
     }
@@ -80,27 +79,12 @@ impl<'a> Writer<'a> {
     pub(crate) fn report(&mut self, report: &BuildReport) -> Result<()> {
         let out_dir = &self.session.out_dir;
         let mut all = BuildReport::default();
-        let mut earlier = EARLIER.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.session.environment.is_build_script() {
-            for file in earlier.iter().flat_map(|(_, earlier)| &earlier.files) {
-                if report.files.iter().any(|new| new.source == file.source) {
-                    fail!(
-                        "{} is compiled by two `Build`s; give one of them a `Source` with another `name`",
-                        file.source
-                    );
-                }
-            }
-            if let Some(bundle) = report
-                .bundles
-                .iter()
-                .find(|path| earlier.iter().any(|(_, e)| e.bundles.contains(path)))
-            {
-                fail!("two `Build`s name the bundle {}; give each its own", bundle.display());
-            }
-            earlier.push((out_dir.clone(), report.clone()));
-        }
-        let others = earlier.iter().rev().skip(1).rev().filter(|(folder, _)| folder == out_dir);
-        for part in others.map(|(_, part)| part).chain([report]) {
+        let parts = if self.session.environment.is_build_script() {
+            add_to_earlier(report)?
+        } else {
+            vec![report.clone()]
+        };
+        for part in &parts {
             all.files.extend_from_slice(&part.files);
             all.warnings.extend_from_slice(&part.warnings);
             all.bundles.extend_from_slice(&part.bundles);
@@ -114,6 +98,26 @@ impl<'a> Writer<'a> {
         ));
         write_if_changed(&path, &to_json(&all)?)
     }
+}
+
+/// Returns the reports of all of the script's `Build`s so far.
+fn add_to_earlier(report: &BuildReport) -> Result<Vec<BuildReport>> {
+    let mut earlier = EARLIER.lock().unwrap_or_else(PoisonError::into_inner);
+    for file in earlier.iter().flat_map(|earlier| &earlier.files) {
+        if report.files.iter().any(|new| new.source == file.source) {
+            fail!(
+                "{} is compiled by two `Build`s; give one of them a `Source` with another `name`",
+                file.source
+            );
+        }
+    }
+    for bundle in earlier.iter().flat_map(|earlier| &earlier.bundles) {
+        if report.bundles.contains(bundle) {
+            fail!("two `Build`s name the bundle {}; give each its own", bundle.display());
+        }
+    }
+    earlier.push(report.clone());
+    Ok(earlier.clone())
 }
 
 pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {

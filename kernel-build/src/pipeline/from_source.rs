@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashMap};
 
 use kernel_manifest::Arch;
 
-use super::relative_to_root;
+use super::{linked_ptx, relative_to_root};
 use crate::{
     Build,
     compile::{Compiled, Job, Purpose, Session, compile_library_file},
@@ -30,8 +30,8 @@ pub(super) fn modules(
     plans: &[ModulePlan],
     notes: &mut Vec<String>,
 ) -> Result<Vec<Module>> {
-    let explain = build.explain_spills
-        || session.environment.text("KERNEL_EXPLAIN_SPILLS").is_some_and(|text| text != "0");
+    let explain = session.environment.switch("KERNEL_EXPLAIN_SPILLS")?;
+    let explain = explain.unwrap_or(build.explain_spills);
     let mut targets = Vec::new();
     for plan in plans {
         let compiler = session.compiler(plan)?;
@@ -85,8 +85,11 @@ fn run(
         Route::Library(_) => compile_library_file(session, module, targets)?,
         _ => jobs.clone().map(Job::run).collect::<Result<_>>()?,
     };
-    for (job, result) in jobs.zip(&mut results).filter(|_| explain) {
-        explain_spills(job, &mut result.data)?;
+    for (job, result) in jobs.zip(&mut results) {
+        linked_ptx::add(job, result)?;
+        if explain {
+            explain_spills(job, &mut result.data)?;
+        }
     }
     Ok(results)
 }

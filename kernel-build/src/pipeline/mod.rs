@@ -1,14 +1,18 @@
 //! One build from start to end: plan, obtain the modules, write them, report.
 
 mod from_source;
+mod linked_ptx;
 mod obtain;
 
 use std::{collections::HashSet, io::Write, path::MAIN_SEPARATOR};
 
+use obtain::Obtained;
+
 use crate::{
-    Baseline, Build, BuildReport,
+    Baseline, Build, BuildReport, FileReport,
     compile::Session,
     error::{Error, Result},
+    inputs::Inputs,
     output::{Writer, watched_paths},
     plan,
     read::diagnostics::headline,
@@ -19,17 +23,20 @@ pub(crate) fn run(build: &Build) -> Result<BuildReport> {
     let session = Session::new(build)?;
     let mode = report::mode(build.report, &session.environment)?;
     let plans = plan::modules(build, &session.root, &session.environment)?;
-    let mut notes = Vec::new();
-    let modules = obtain::modules(build, &session, &plans, &mut notes);
+    let obtained = obtain::modules(build, &session, &plans);
     session.cache.trim();
-    let modules = modules?;
+    let Obtained { modules, checked, notes } = obtained?;
 
+    let baseline = build.baseline.as_ref().map(|path| session.root.join(path));
     let mut writer = Writer::new(&session);
-    let files = modules.iter().map(|module| writer.module(module)).collect::<Result<_>>()?;
+    let mut files = Vec::new();
+    for (plan, module) in plans.iter().zip(&modules) {
+        files.push(FileReport { baseline: baseline.clone(), ..writer.module(plan, module)? });
+    }
     writer.libraries(&plans, &modules)?;
     let mut report = BuildReport {
         files,
-        baseline: build.baseline.as_ref().map(|path| session.root.join(path)),
+        baseline,
         bundles: build.bundle.iter().map(|path| session.root.join(path)).collect(),
         compiles: session.cache.compiles(),
         warnings: Vec::new(),
@@ -46,7 +53,11 @@ pub(crate) fn run(build: &Build) -> Result<BuildReport> {
     writer.report(&report)?;
 
     if !build.silent {
-        let paths = watched_paths(build, &session, &plans, &modules);
+        let inputs = match checked {
+            Some(inputs) => inputs,
+            None => Inputs::of(&session, &plans, &modules)?,
+        };
+        let paths = watched_paths(build, &session, &inputs, &plans[0].name);
         let mut lines = writer.directives;
         lines.extend(paths.iter().map(|path| format!("rerun-if-changed={}", path.display())));
         lines.extend(

@@ -115,8 +115,19 @@ impl ArchRequest {
         Ok(Resolved { targets: with_fallback(&choice.wanted), notes: choice.notes })
     }
 
-    /// What of this request `built` does not serve, if anything.
-    pub(crate) fn missing_from(&self, gpus: &[Capability], built: &[TargetPlan]) -> Option<String> {
+    /// Whether the list itself asks for PTX of `arch`, rather than leaving that to the default.
+    pub(crate) fn names_ptx_for(&self, arch: Arch) -> bool {
+        self.items.contains(&Item::Arch(arch, Images::Both))
+    }
+
+    /// What of this request `built` does not serve, if anything. `supported` is what the toolkit
+    /// that built it could build for, and is empty if that is not known.
+    pub(crate) fn missing_from(
+        &self,
+        gpus: &[Capability],
+        built: &[TargetPlan],
+        supported: &[Capability],
+    ) -> Option<String> {
         let serves = |gpu: Capability| {
             built.iter().any(|t| {
                 (t.cubin && t.arch.cubin_runs_on(gpu)) || (t.ptx && t.arch.ptx_runs_on(gpu))
@@ -133,9 +144,23 @@ impl ArchRequest {
             Item::Native | Item::Automatic => {
                 gpus.iter().find(|gpu| !serves(**gpu)).map(|gpu| Arch::from(*gpu).to_string())
             }
-            Item::All | Item::AllMajor => Some("every arch of the toolkit".to_owned()),
+            Item::All | Item::AllMajor if supported.is_empty() => {
+                Some("every arch of the toolkit".to_owned())
+            }
+            Item::All | Item::AllMajor => {
+                let mut wanted = every_arch(*item, supported).into_iter();
+                wanted.find(|arch| !has(*arch, Images::Default)).map(|arch| arch.to_string())
+            }
         })
     }
+}
+
+/// What `all` or `all-major` stands for.
+fn every_arch(item: Item, supported: &[Capability]) -> Vec<Arch> {
+    let oldest = supported.iter().min();
+    let wanted =
+        supported.iter().filter(|c| item == Item::All || c.minor == 0 || Some(*c) == oldest);
+    wanted.map(|capability| Arch::from(*capability)).collect()
 }
 
 fn parse_item(word: &str) -> Result<Item> {
@@ -186,12 +211,8 @@ impl Choice<'_> {
             }
             Item::Native | Item::Automatic => gpus.iter().try_for_each(|gpu| self.serve(*gpu))?,
             Item::All | Item::AllMajor => {
-                let oldest = supported.iter().min();
-                let wanted =
-                    |c: &&Capability| item == Item::All || c.minor == 0 || Some(*c) == oldest;
-                self.wanted.extend(
-                    supported.iter().filter(wanted).map(|c| (Arch::from(*c), Images::Default)),
-                );
+                let archs = every_arch(item, supported);
+                self.wanted.extend(archs.into_iter().map(|arch| (arch, Images::Default)));
             }
         }
         Ok(())

@@ -1,6 +1,11 @@
 //! Which files a build has.
 
-use std::{collections::HashSet, fs, io::Read, path::Path};
+use std::{
+    collections::HashSet,
+    fs,
+    io::Read,
+    path::{Component, Path, PathBuf},
+};
 
 use kernel_manifest::source_key;
 use walkdir::WalkDir;
@@ -39,15 +44,21 @@ pub(super) fn sources(build: &Build, root: &Path) -> Result<Vec<Source>> {
                 sources.push(Source::clone(source));
                 continue;
             }
-            Input::File(path) => vec![display_name(path, root)],
+            Input::File(path) => vec![tidy(path, root)],
             Input::Folder(folder) => {
                 let mut files = cuda_files_below(folder, root)?;
-                files.retain(|file| !claimed.contains(file) && !is_excluded(file, &build.excludes));
+                files.retain(|file| {
+                    let name = display_name(file, root);
+                    !claimed.contains(&name) && !is_excluded(&name, &build.excludes)
+                });
                 files
             }
         };
-        sources
-            .extend(files.into_iter().filter(|file| names.insert(file.clone())).map(Source::new));
+        for file in files {
+            if names.insert(display_name(&file, root)) {
+                sources.push(Source::new(file));
+            }
+        }
     }
     if sources.is_empty() {
         fail!("there is nothing to compile; add a source with `file` or `dir`");
@@ -61,6 +72,16 @@ pub(super) fn sources(build: &Build, root: &Path) -> Result<Vec<Source>> {
 /// A path as reports show it: relative to the root if it lies below it, with forward slashes.
 pub(crate) fn display_name(path: &Path, root: &Path) -> String {
     source_key::normalize(&path.strip_prefix(root).unwrap_or(path).to_string_lossy())
+}
+
+/// The plainest spelling of `path` that is sure to be the same file. Behind a link, `..` does not
+/// undo the part before it.
+fn tidy(path: &Path, root: &Path) -> PathBuf {
+    let goes_up = path.components().any(|part| part == Component::ParentDir);
+    if path.is_absolute() || (goes_up && root.join(path).exists()) {
+        return path.to_owned();
+    }
+    display_name(path, root).into()
 }
 
 /// Only `*` and `?` are special, since C++ names have brackets.
@@ -79,7 +100,7 @@ fn is_excluded(file: &str, patterns: &[String]) -> bool {
         .any(|pattern| wildcard_matches(pattern, file) || wildcard_matches(pattern, name))
 }
 
-fn cuda_files_below(folder: &Path, root: &Path) -> Result<Vec<String>> {
+fn cuda_files_below(folder: &Path, root: &Path) -> Result<Vec<PathBuf>> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         // Editors leave hidden files, and Cargo tags its own output.
         let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -99,7 +120,7 @@ fn cuda_files_below(folder: &Path, root: &Path) -> Result<Vec<String>> {
         if path.is_file()
             && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cu"))
         {
-            files.push(display_name(&path, root));
+            files.push(tidy(path.strip_prefix(root).unwrap_or(&path), root));
         }
     }
     if files.is_empty() {

@@ -39,6 +39,8 @@ pub(crate) enum Route {
 pub(crate) struct ModulePlan {
     /// What reports call it and `include_kernel!` takes.
     pub name: String,
+    /// The absolute path that it was given by, which `include_kernel!` takes too.
+    pub absolute_name: Option<String>,
     /// Absolute. Only a linked module has more than one.
     pub files: Vec<PathBuf>,
     pub route: Route,
@@ -132,6 +134,7 @@ pub(crate) fn modules(
                 .name
                 .clone()
                 .unwrap_or_else(|| inputs::display_name(&source.paths[0], root)),
+            absolute_name: absolute_name(&source, root),
             files: source.paths.iter().map(|path| root.join(path)).collect(),
             archs: match &options.archs {
                 Some(list) => ArchRequest::parse(list, "a source's `archs`")?,
@@ -157,6 +160,15 @@ pub(crate) fn modules(
         }
     }
     Ok(modules)
+}
+
+/// A path that starts with the root loses that in its name, and may then mean nothing to the macro.
+fn absolute_name(source: &Source, root: &Path) -> Option<String> {
+    let path = &source.paths[0];
+    if source.name.is_some() || !path.starts_with(root) {
+        return None;
+    }
+    Some(path.to_string_lossy().into_owned())
 }
 
 fn route(source: &Source, compiler: Compiler) -> Result<Route> {

@@ -11,5 +11,6 @@ pub(crate) mod ptx;
 mod ptx_addresses;
 mod ptx_body;
 pub(crate) mod ptxas;
+pub(crate) mod search_list;
 pub(crate) mod spill_lines;
 pub(crate) mod stub;

@@ -13,7 +13,8 @@ pub struct BuildReport {
     pub files: Vec<FileReport>,
     /// The lines that were shown as Cargo warnings.
     pub warnings: Vec<String>,
-    /// The baseline file that the build names, if any.
+    /// The baseline file that the build names, if any. In the JSON of a script with several
+    /// `Build`s it is the last one, and [`FileReport::baseline`] has each file's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<PathBuf>,
     /// The bundle files that the build names.
@@ -34,6 +35,9 @@ pub struct FileReport {
     pub targets: Vec<TargetReport>,
     /// Each kernel once for each arch that has it, in source order.
     pub kernels: Vec<KernelReport>,
+    /// The baseline file of the `Build` that compiled it, if that names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<PathBuf>,
 }
 
 /// One module on one arch.
@@ -130,6 +134,7 @@ impl FileReport {
             source: manifest.source.clone(),
             targets: manifest.targets.iter().map(target).collect(),
             kernels,
+            baseline: None,
         }
     }
 

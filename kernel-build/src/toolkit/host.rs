@@ -10,7 +10,7 @@ use crate::{
     environment::Environment,
     error::{Error, Result, fail},
     plan::Preprocessor,
-    read::c_string,
+    read::{c_string, search_list::SearchList},
     run::run,
 };
 
@@ -29,13 +29,71 @@ pub(crate) struct HostCompiler {
 
 /// `cc`, set up to work inside Cargo and outside it, and to print nothing.
 pub(crate) fn cc_build(environment: &Environment, out_dir: &Path) -> cc::Build {
-    let host =
-        environment.unwatched_text("HOST").unwrap_or_else(|| env!("KERNEL_BUILD_HOST").to_owned());
-    let target = environment.unwatched_text("TARGET").unwrap_or_else(|| host.clone());
+    let Platforms { host, target } = Platforms::new(environment);
     let mut build = cc::Build::new();
     build.cpp(true).host(&host).target(&target).out_dir(out_dir).opt_level(0).debug(false);
     build.cargo_metadata(false).cargo_warnings(false).emit_rerun_if_env_changed(false);
+    if let Some(archiver) = overridden_tool(environment, "AR", "ar".into()) {
+        build.archiver(archiver);
+    }
     build
+}
+
+/// As Cargo names them.
+struct Platforms {
+    host: String,
+    target: String,
+}
+
+impl Platforms {
+    fn new(environment: &Environment) -> Self {
+        let host = environment.unwatched_text("HOST");
+        let host = host.unwrap_or_else(|| env!("KERNEL_BUILD_HOST").to_owned());
+        let target = environment.unwatched_text("TARGET").unwrap_or_else(|| host.clone());
+        Self { host, target }
+    }
+}
+
+/// `cc` reads the process's variables, and so misses what `Build::env` does to them. If that
+/// changes `cc`'s choice for `variable`, this is the right one. It is `default` if none is left.
+fn overridden_tool(environment: &Environment, variable: &str, default: String) -> Option<PathBuf> {
+    let Platforms { host, target } = Platforms::new(environment);
+    let side = if host == target { "HOST" } else { "TARGET" };
+    let forms = [
+        format!("{variable}_{target}"),
+        format!("{variable}_{}", target.replace(['-', '.'], "_")),
+        format!("{side}_{variable}"),
+        variable.to_owned(),
+    ];
+    let mut is_overridden = false;
+    for form in &forms {
+        is_overridden |= environment.is_overridden(form);
+        if let Some(command) = environment.text(form) {
+            return is_overridden.then(|| program_of(&command));
+        }
+    }
+    forms.iter().any(|form| environment.is_hidden(form)).then(|| default.into())
+}
+
+/// The compiler in a command like `ccache g++ -m64`.
+fn program_of(command: &str) -> PathBuf {
+    if Path::new(command).is_file() {
+        return command.into();
+    }
+    let programs = command.split_whitespace().take_while(|word| !word.starts_with('-'));
+    programs.take(2).last().unwrap_or(command).into()
+}
+
+/// The usual name of the target's C++ compiler.
+fn default_compiler(environment: &Environment) -> String {
+    let Platforms { host, target } = Platforms::new(environment);
+    if target.ends_with("msvc") {
+        "cl".to_owned()
+    } else if host == target {
+        "c++".to_owned()
+    } else {
+        format!("{}-g++", target.replace("-unknown", ""))
+    }
 }
 
 impl HostCompiler {
@@ -52,26 +110,19 @@ impl HostCompiler {
         let explicit = explicit.or_else(|| Some(("NVCC_CCBIN", environment.get("NVCC_CCBIN")?)));
         let (origin, name, variables) = match explicit {
             Some((origin, name)) => (origin, PathBuf::from(name), Vec::new()),
-            None => {
-                let target = environment.unwatched_text("TARGET").unwrap_or_default();
-                let for_target =
-                    [format!("CXX_{target}"), format!("CXX_{}", target.replace(['-', '.'], "_"))];
-                for variable in
-                    for_target.iter().map(String::as_str).chain(["CXX", "HOST_CXX", "TARGET_CXX"])
-                {
-                    environment.get(variable);
-                }
-                let tool = cc_build(environment, out_dir).try_get_compiler();
-                let tool = tool.map_err(|cause| missing("the `cc` crate", &cause.to_string()))?;
-                (
-                    "the `cc` crate",
-                    tool.path().to_owned(),
-                    tool.to_command()
+            None => match overridden_tool(environment, "CXX", default_compiler(environment)) {
+                Some(name) => ("`CXX`", name, Vec::new()),
+                None => {
+                    let tool = cc_build(environment, out_dir).try_get_compiler();
+                    let tool =
+                        tool.map_err(|cause| missing("the `cc` crate", &cause.to_string()))?;
+                    let command = tool.to_command();
+                    let variables = command
                         .get_envs()
-                        .filter_map(|(name, value)| Some((name.into(), value?.into())))
-                        .collect(),
-                )
-            }
+                        .filter_map(|(name, value)| Some((name.into(), value?.into())));
+                    ("the `cc` crate", tool.path().to_owned(), variables.collect())
+                }
+            },
         };
         // nvcc also takes the folder that holds the compiler.
         let names = match name.is_dir() {
@@ -84,6 +135,21 @@ impl HostCompiler {
         let log = run(environment.command(&path).envs(variables.clone()).arg("--version"))?.log;
         let version = log.lines().next().unwrap_or_default().to_owned();
         Ok(Self { path, is_msvc, variables, version })
+    }
+
+    /// The header folders that it searches by itself. None are known if it does not say.
+    pub(super) fn own_folders(&self, environment: &Environment) -> Result<Vec<PathBuf>> {
+        if self.is_msvc {
+            let given = self.variables.iter().find(|(name, _)| name == "INCLUDE");
+            return Ok(match given {
+                Some((_, list)) => std::env::split_paths(list).collect(),
+                None => environment.folders("INCLUDE"),
+            });
+        }
+        let mut command = environment.command(&self.path);
+        command.env_remove("CPATH").env_remove("CPLUS_INCLUDE_PATH");
+        command.args(["-E", "-x", "c++", "-Xpreprocessor", "-v", "-"]);
+        Ok(SearchList::parse(&run(&mut command)?.log).folders)
     }
 
     pub(crate) fn identity(&self) -> String {

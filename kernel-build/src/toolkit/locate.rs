@@ -48,7 +48,7 @@ pub(super) fn nvcc(environment: &Environment) -> Result<PathBuf> {
         return Ok(explicit);
     }
     if explicit_root(environment)?.is_none()
-        && let Some(in_path) = environment.program("nvcc")
+        && let Some(in_path) = environment.watched_program("nvcc")
     {
         return Ok(in_path);
     }
@@ -66,7 +66,7 @@ impl Part<'_> {
 
 fn explicit_nvcc(environment: &Environment) -> Result<Option<PathBuf>> {
     let Some(name) = environment.get("NVCC") else { return Ok(None) };
-    match environment.program(&name) {
+    match environment.watched_program(&name) {
         Some(path) => Ok(Some(path)),
         None => fail!("NVCC is {}, which is not a program; correct it or unset it", name.display()),
     }
@@ -87,7 +87,7 @@ fn root_of(nvcc: &Path) -> Option<PathBuf> {
 fn usual_roots(environment: &Environment) -> Vec<PathBuf> {
     let folder = |variable| environment.get(variable).map(PathBuf::from);
     let mut roots: Vec<_> =
-        environment.program("nvcc").and_then(|nvcc| root_of(&nvcc)).into_iter().collect();
+        environment.watched_program("nvcc").and_then(|nvcc| root_of(&nvcc)).into_iter().collect();
     roots.extend(
         folder("CONDA_PREFIX").into_iter().flat_map(|prefix| [prefix.join("Library"), prefix]),
     );

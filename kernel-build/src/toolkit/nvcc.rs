@@ -26,6 +26,8 @@ pub(crate) struct Nvcc {
     pub host: HostCompiler,
     /// The toolkit's header folders, spelled as the preprocessor will name them.
     pub include_folders: Vec<String>,
+    /// Where the headers of the toolkit and of the host compiler lie.
+    pub system_folders: Vec<PathBuf>,
     library_folders: Vec<PathBuf>,
     pub fatbinary: PathBuf,
     pub libdevice_folder: PathBuf,
@@ -92,10 +94,18 @@ impl Nvcc {
         let top = Path::new(setting("TOP"));
         let library_folders =
             quoted_paths(setting("LIBRARIES")).map(PathBuf::from).chain([top.join("lib")]);
+        // nvcc's list starts with what the user's variable of that name holds.
+        let users = environment.folders_in_flags("INCLUDES");
+        let toolkits = quoted_paths(setting("INCLUDES")).map(PathBuf::from);
+        let mut system_folders = host.own_folders(environment)?;
+        for folder in toolkits.filter(|folder| !users.contains(folder)) {
+            system_folders.extend([folder.join("cccl"), folder]);
+        }
         Ok(Self {
             about: About { name: format!("nvcc {version}"), version, archs, files, identity },
             include_folders: quoted_paths(setting("INCLUDES")).map(str::to_owned).collect(),
             library_folders: library_folders.filter(|folder| !folder.ends_with("stubs")).collect(),
+            system_folders,
             host,
             fatbinary,
             libdevice_folder,

@@ -222,6 +222,51 @@ fn format_1_keeps_its_spills() {
 }
 
 #[test]
+fn a_bundle_for_all_major_archs_matches_that_request() {
+    let sandbox = packed("sandbox");
+    assert_has(&without_toolkit(&sandbox).archs("all-major").fails(), &["does not have k.cu for"]);
+    bundled(&sandbox).archs("all-major").env("KERNEL_PACK", "sandbox").ok();
+    assert!(without_toolkit(&sandbox).archs("all-major").ok().files[0].targets.len() >= 5);
+    assert_has(&without_toolkit(&sandbox).archs("all").fails(), &["does not have k.cu for"]);
+}
+
+#[test]
+fn a_linked_module_has_the_ptx_that_was_asked_for_and_its_bundle_matches() {
+    let sandbox = Sandbox::new(
+        "extern __device__ int far();\nstatic __global__ void k(int* o) { *o = far(); }\n\
+         void* use() { return (void*)k; }\n__global__ void other(int* o) { *o = far(); }",
+    );
+    sandbox.write("far.cu", "__device__ int count;\n__device__ int far() { return count++; }");
+    let mut build = sandbox.bare();
+    build.source(&Source::linked("both", ["k.cu", "far.cu"])).archs("90+PTX").bundle("k.bundle");
+    build.clone().env("KERNEL_PACK", "sandbox").ok();
+    let report = build.env("NVCC", "/nowhere").ok();
+    let target = &report.files[0].targets[0];
+    assert!(target.cubin_bytes > 0 && target.ptx_bytes > 0, "{target:?}");
+}
+
+/// The package in `tests/stored/gaps`, whose bundle has no hash of `inner.h`.
+fn package_with_gaps() -> (Sandbox, Build) {
+    let sandbox = Sandbox::new(include_bytes!("../../stored/gaps/k.cu"));
+    sandbox.write("outer.h", include_bytes!("../../stored/gaps/outer.h"));
+    sandbox.write("inner.h", include_bytes!("../../stored/gaps/inner.h"));
+    sandbox.write("flag.h", "");
+    sandbox.write("k.bundle", include_bytes!("../../stored/gaps/format-1.bundle"));
+    let build = sandbox.build().bundle("k.bundle").clone();
+    (sandbox, build)
+}
+
+#[test]
+fn format_1_is_not_trusted_in_silence_where_it_has_gaps() {
+    let (sandbox, mut build) = package_with_gaps();
+    assert_has(&build.says(), &["k.bundle is not used", "whether inner.h has changed"]);
+    build.env("NVCC", "/nowhere");
+    assert_has(&build.says(), &["k.bundle is used for lack of a toolkit", "inner.h"]);
+    fs::remove_file(sandbox.root.join("flag.h")).unwrap();
+    assert_has(&build.fails(), &["flag.h has changed or is missing"]);
+}
+
+#[test]
 fn system_includes_and_headers_that_were_only_asked_about_count() {
     let sandbox = package("#include <value.cuh>\n#if __has_include(\"local.h\")\n#endif", "");
     let build = sandbox.build().flag("-isystem second").bundle("k.bundle").clone();

@@ -5,6 +5,7 @@ mod budgets;
 mod bundles;
 mod cache;
 mod failures;
+mod freshness;
 mod layouts;
 mod options;
 mod rebuilds;

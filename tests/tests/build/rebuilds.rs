@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use kernel_build::{Compiler, Source};
+
 use crate::sandbox::*;
 
 #[test]
@@ -100,4 +102,37 @@ fn a_folder_gives_every_cuda_file_below_it() {
     let report = sandbox.bare().archs("90").dir(".").exclude("skip_*").ok();
     let sources: Vec<_> = report.files.iter().map(|file| file.source.as_str()).collect();
     assert_eq!(sources, ["a/k.cu", "b/LOUD.CU", "b/k.cu", "k.cu"]);
+}
+
+#[test]
+fn a_file_in_a_subfolder_can_include_itself() {
+    let sandbox = Sandbox::new("");
+    sandbox.write(
+        "deep/k.cu",
+        "#ifndef AGAIN\n#define AGAIN\n#include __FILE__\n#else\n#include \"more/h.cuh\"\n\
+         __global__ void k(char* o) { *o = sizeof(__FILE__) + VALUE; }\n#endif",
+    );
+    sandbox.write(
+        "deep/more/h.cuh",
+        "#ifndef VALUE\n#define SELF __FILE__\n#define VALUE 0\n#include SELF\n#else\n\
+         #undef VALUE\n#define VALUE 100\n#endif",
+    );
+    let sources = [
+        Source::new("deep/k.cu"),
+        Source::new("deep/k.cu").compiler(Compiler::Nvrtc).clone(),
+        Source::library("host", ["deep/k.cu"]),
+    ];
+    for source in sources {
+        // `__FILE__` is still `deep/k.cu`, in any folder.
+        assert_has(&sandbox.bare().archs("90").source(&source).ptx(), &[" 110;"]);
+    }
+}
+
+#[test]
+fn two_dots_behind_a_link_lead_where_the_system_takes_them() {
+    let sandbox = Sandbox::new("#error the wrong file");
+    sandbox.write("far/k.cu", ONE_KERNEL);
+    sandbox.write("far/inner/empty.h", "");
+    std::os::unix::fs::symlink("far/inner", sandbox.root.join("link")).unwrap();
+    assert_eq!(sandbox.bare().archs("90").file("link/../k.cu").ok().kernels().count(), 1);
 }

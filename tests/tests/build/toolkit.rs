@@ -174,3 +174,14 @@ fn sources_may_be_read_only_and_there_need_be_no_home() {
     assert!(build.ok().compiles > 0);
     assert_eq!((build.ok().compiles, listing(&sandbox.root)), (0, 1));
 }
+
+#[test]
+fn the_builders_own_cxx_is_the_host_compiler() {
+    let sandbox = Sandbox::new("__global__ void k(int* o) { *o = VALUE; }");
+    let compiler = sandbox.script("tools/g++", "exec g++ -DVALUE=4321 \"$@\"");
+    let with_launcher = format!("ccache {}", compiler.display());
+    for (variable, value) in [("CXX", compiler.to_str().unwrap()), ("HOST_CXX", &with_launcher)] {
+        assert_has(&sandbox.build().env(variable, value).ptx(), &["4321"]);
+    }
+    assert_has(&sandbox.build().env("CXX", "/nowhere").fails(), &["CXX", "/nowhere"]);
+}

@@ -80,6 +80,30 @@ fn diff_shows_regressions_that_the_build_denies_and_can_accept_them() {
 }
 
 #[test]
+fn diff_gives_each_build_its_own_baseline() {
+    let package = Package::new(
+        r#".file("kernels/k.cu").baseline("one.json").compile();
+           Build::new().file("kernels/two.cu").baseline("two.json")
+               .out_dir(std::env::var("OUT_DIR").unwrap() + "/two").compile();
+           Build::new().file("kernels/three.cu").baseline("three.json").compile();
+           Build::new().file("kernels/unguarded.cu")"#,
+        "fn main() {}",
+    );
+    for name in ["two", "three", "unguarded"] {
+        package.write(&format!("kernels/{name}.cu"), ONE_KERNEL);
+    }
+    kernels(&package, "diff --update").ok();
+    for (baseline, source) in
+        [("one.json", "k.cu"), ("two.json", "two.cu"), ("three.json", "three.cu")]
+    {
+        let text = fs::read_to_string(package.root.join(baseline)).unwrap();
+        assert_has(&text, &[source]);
+        assert_eq!(text.matches(".cu").count(), 1, "{text}");
+    }
+    assert_has(&kernels(&package, "diff").ok(), &["No kernel differs"]);
+}
+
+#[test]
 fn pack_lets_the_package_build_with_no_toolkit() {
     let main = "kernel_runtime::include_kernel!(\"kernels/k.cu\"); fn main() { println!(\"{} archs\", k::KERNELS[0].builds.len()); }";
     let package = Package::new(r#".file("kernels/k.cu")"#, main);

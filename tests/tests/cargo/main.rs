@@ -5,4 +5,5 @@ mod compile_errors;
 mod documents;
 mod package;
 mod rebuilds;
+mod watching;
 mod wrappers;

@@ -161,6 +161,25 @@ fn a_cross_build_gives_nvcc_the_targets_compiler() {
 }
 
 #[test]
+fn the_macro_takes_the_absolute_path_that_the_build_was_given() {
+    let package = Package::new("", "");
+    package.write("../shared/k.cu", ONE_KERNEL);
+    let outside = package.root.join("../shared/k.cu");
+    let inside = package.root.join("src/../kernels/k.cu");
+    package.set_build(&format!(".source(&Source::new({outside:?})).file({inside:?})"));
+    package.write(
+        "src/main.rs",
+        format!(
+            "kernel_runtime::include_kernel!(mod a = {outside:?});
+             kernel_runtime::include_kernel!(mod b = {inside:?});
+             kernel_runtime::include_kernel!(mod c = \"kernels/k.cu\");
+             fn main() {{}}"
+        ),
+    );
+    package.cargo("check").ok();
+}
+
+#[test]
 fn two_builds_in_one_script_cannot_claim_one_name() {
     let package = Package::new(
         r#".file("kernels/k.cu").compile(); Build::new().file("kernels/k.cu")"#,

@@ -9,7 +9,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Bundle, Frame, Packed};
+use super::{Bundle, Frame, Packed, Record};
 
 pub(super) const NUMBER: u32 = 1;
 
@@ -45,11 +45,30 @@ pub(super) fn read(frame: &Frame<'_>) -> Option<Bundle> {
             images: frame.payload.get(entry.images)?.to_vec(),
             ptx_texts,
             warnings: entry.warnings,
+            record: Record {
+                folders: searched_folders(&entry.sources, &entry.options),
+                files: entry.sources,
+                header_names: entry.header_names,
+                existing: entry.namesakes,
+                ..Record::default()
+            },
             options: entry.options,
-            sources: entry.sources,
-            header_names: entry.header_names,
-            namesakes: entry.namesakes,
+            toolkit_archs: Vec::new(),
+            is_from_format_1: true,
         });
     }
     Some(Bundle { has_images: contents.has_images, modules })
+}
+
+/// Format 1 does not list them. They are those of the sources, and those that the options name.
+fn searched_folders(sources: &BTreeMap<String, String>, options: &[String]) -> BTreeSet<String> {
+    let mut folders = BTreeSet::new();
+    for source in sources.keys() {
+        folders.insert(source.rsplit_once('/').unwrap_or_default().0.to_owned());
+    }
+    for option in options {
+        let folder = option.strip_prefix("-I").or_else(|| option.strip_prefix("-isystem "));
+        folders.extend(folder.map(str::to_owned));
+    }
+    folders
 }

@@ -7,9 +7,10 @@ use std::{
     ops::Range,
 };
 
+use kernel_manifest::Capability;
 use serde::{Deserialize, Serialize};
 
-use super::{Bundle, Frame, Packed};
+use super::{Bundle, Frame, Packed, Record};
 use crate::{error::Result, output::to_json, run::append};
 
 pub(super) const NUMBER: u32 = 2;
@@ -27,9 +28,17 @@ struct Entry {
     ptx_texts: Vec<(module::Arch, Range<usize>)>,
     warnings: Vec<String>,
     options: Vec<String>,
-    sources: BTreeMap<String, String>,
+    /// As major and minor.
+    toolkit_archs: Vec<(u8, u8)>,
+    // The rest is described at `Record`.
+    files: BTreeMap<String, String>,
+    folders: BTreeSet<String>,
     header_names: BTreeSet<String>,
-    namesakes: BTreeSet<String>,
+    tests_any_header: bool,
+    existing: BTreeSet<String>,
+    tested: BTreeSet<String>,
+    variable_folders: BTreeSet<String>,
+    through_variables: BTreeMap<String, Option<String>>,
 }
 
 /// `None` if the contents are damaged.
@@ -47,9 +56,22 @@ pub(super) fn read(frame: &Frame<'_>) -> Option<Bundle> {
             ptx_texts,
             warnings: entry.warnings,
             options: entry.options,
-            sources: entry.sources,
-            header_names: entry.header_names,
-            namesakes: entry.namesakes,
+            toolkit_archs: entry
+                .toolkit_archs
+                .into_iter()
+                .map(|(major, minor)| Capability { major, minor })
+                .collect(),
+            record: Record {
+                files: entry.files,
+                folders: entry.folders,
+                header_names: entry.header_names,
+                tests_any_header: entry.tests_any_header,
+                existing: entry.existing,
+                tested: entry.tested,
+                variable_folders: entry.variable_folders,
+                through_variables: entry.through_variables,
+            },
+            is_from_format_1: false,
         });
     }
     Some(Bundle { has_images: contents.has_images, modules })
@@ -70,9 +92,19 @@ pub(super) fn write(bundle: Bundle) -> Result<Vec<u8>> {
             ptx_texts,
             warnings: packed.warnings,
             options: packed.options,
-            sources: packed.sources,
-            header_names: packed.header_names,
-            namesakes: packed.namesakes,
+            toolkit_archs: packed
+                .toolkit_archs
+                .iter()
+                .map(|arch| (arch.major, arch.minor))
+                .collect(),
+            files: packed.record.files,
+            folders: packed.record.folders,
+            header_names: packed.record.header_names,
+            tests_any_header: packed.record.tests_any_header,
+            existing: packed.record.existing,
+            tested: packed.record.tested,
+            variable_folders: packed.record.variable_folders,
+            through_variables: packed.record.through_variables,
         });
     }
     Ok(Frame { format: NUMBER, json: &to_json(&contents)?, payload: &payload }.to_bytes())

@@ -5,26 +5,23 @@
 //! macros and defines are followed too.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fs,
     hash::{Hash, Hasher},
     path::{Component, Path, PathBuf},
 };
 
-use walkdir::WalkDir;
-
 use crate::{
     error::{Error, Result, fail},
+    inputs::headers_below,
     limits,
     plan::{ModulePlan, Preprocessor, check_encoding, display_name},
     read::{
         c_string::quote,
-        includes::{defined_names, includes},
+        includes::{Directives, Requests},
     },
     toolkit::HostCompiler,
 };
-
-const HEADER_EXTENSIONS: [&str; 8] = ["h", "hh", "hpp", "hxx", "cuh", "cu", "inl", "inc"];
 
 pub(super) struct Snapshot {
     /// By absolute path: the name that the compiler gives the file, and its contents.
@@ -32,6 +29,8 @@ pub(super) struct Snapshot {
     folders: Vec<PathBuf>,
     /// Any pre-included headers, and then the source.
     roots: Vec<PathBuf>,
+    /// The package's root, if it must be searched because a file asks for `__FILE__`.
+    own_names_below: Option<PathBuf>,
     /// The folders and roots, as they are in any checkout.
     layout: Vec<String>,
 }
@@ -52,61 +51,70 @@ impl Snapshot {
                 _ => path.clone(),
             })
             .collect();
-        let candidates = |name: &Path, beside: &Path| -> Vec<_> {
-            let places = [beside].into_iter().chain(folders.iter().map(PathBuf::as_path));
-            places
-                .map(|folder| without_dots(&folder.join(name)))
-                .filter(|path| path.is_file())
-                .collect()
-        };
-        let mut pending: Vec<_> = roots.iter().flat_map(|path| candidates(path, root)).collect();
+        let layout = folders.iter().chain(&roots).map(|path| display_name(path, root)).collect();
+        let mut snapshot =
+            Self { files: BTreeMap::new(), folders, roots, own_names_below: None, layout };
+        snapshot.copy_files(module, root)?;
+        Ok(snapshot)
+    }
+
+    /// Adds the files that are asked for, until they ask for no more.
+    fn copy_files(&mut self, module: &ModulePlan, root: &Path) -> Result<()> {
+        let mut directives = Directives::default();
         for flag in &module.flags.preprocessor {
             if let Preprocessor::Define(text) = flag {
-                let value =
-                    text.split_once('=').unwrap_or_default().1.trim_matches(['"', '<', '>']);
-                pending.extend(Some(PathBuf::from(value)).filter(|path| is_header(path)));
+                directives.add_definition(text);
             }
         }
-        let (mut files, mut total_bytes) = (BTreeMap::new(), 0);
-        while let Some(path) = pending.pop() {
-            if files.contains_key(&path) {
-                continue;
+        let mut searched = BTreeSet::from_iter(self.folders.iter().cloned());
+        let mut pending = BTreeSet::new();
+        for name in &self.roots {
+            pending.extend(existing(root, name));
+            pending.extend(searched.iter().filter_map(|folder| existing(folder, name)));
+        }
+        let mut total_bytes = 0;
+        // For each folder, the names that have been looked up in it are the first so many.
+        let mut names = Vec::new();
+        let mut known_names = HashSet::new();
+        let mut tried = HashMap::new();
+        let mut listed = HashSet::new();
+        while !pending.is_empty() {
+            for path in std::mem::take(&mut pending) {
+                total_bytes += fs::metadata(&path).map_or(0, |file| file.len());
+                if total_bytes > limits::SOURCE_BYTES {
+                    fail!(
+                        "with its headers it is over the limit of {} MiB; split it",
+                        limits::SOURCE_BYTES >> 20
+                    );
+                }
+                let bytes = read_source(&path, root)?;
+                directives.add_source(&String::from_utf8_lossy(&bytes));
+                searched.extend(path.parent().map(Path::to_owned));
+                // A debugger needs whole paths.
+                let name = if module.records_lines() {
+                    path.display().to_string()
+                } else {
+                    display_name(&path, root)
+                };
+                self.files.insert(path, (name, bytes));
             }
-            check_encoding(&path, root)?;
-            total_bytes += fs::metadata(&path).map_or(0, |file| file.len());
-            if total_bytes > limits::SOURCE_BYTES {
-                fail!(
-                    "with its headers it is over the limit of {} MiB; split it",
-                    limits::SOURCE_BYTES >> 20
-                );
-            }
-            let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
-            let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
-            let beside = path.parent().unwrap_or(root);
-            let text = String::from_utf8_lossy(&bytes);
-            pending.extend(defined_names(&text).map(PathBuf::from).filter(|path| is_header(path)));
-            for include in includes(&text) {
-                match include {
-                    Some(name) => pending.extend(candidates(Path::new(name), beside)),
-                    None => pending.extend(
-                        folders
-                            .iter()
-                            .map(PathBuf::as_path)
-                            .chain([beside])
-                            .flat_map(headers_below),
-                    ),
+            let Requests { included, tested, names_own_file } = directives.requests();
+            for name in included.spelled.into_iter().chain(tested.spelled) {
+                if known_names.insert(name.clone()) {
+                    names.push(PathBuf::from(name));
                 }
             }
-            // A debugger needs whole paths.
-            let name = if module.records_lines() {
-                path.display().to_string()
-            } else {
-                display_name(&path, root)
-            };
-            files.insert(path, (name, bytes));
+            for folder in &searched {
+                let done = tried.insert(folder.clone(), names.len()).unwrap_or(0);
+                pending.extend(names[done..].iter().filter_map(|name| existing(folder, name)));
+                if (included.is_open || tested.is_open) && listed.insert(folder.clone()) {
+                    pending.extend(headers_below(folder));
+                }
+            }
+            pending.retain(|path| !self.files.contains_key(path));
+            self.own_names_below = names_own_file.then(|| root.to_owned());
         }
-        let layout = folders.iter().chain(&roots).map(|path| display_name(path, root)).collect();
-        Ok(Self { files, folders, roots, layout })
+        Ok(())
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -124,7 +132,8 @@ impl Snapshot {
             ),
             false => path.clone(),
         };
-        let folders: Vec<_> = self.folders.iter().map(copy_of).collect();
+        let folders: Vec<_> =
+            self.folders.iter().chain(&self.own_names_below).map(copy_of).collect();
         for (path, (name, bytes)) in &self.files {
             let copy = copy_of(path);
             let contents = [format!("#line 1 {}\n", quote(name)).as_bytes(), bytes].concat();
@@ -147,24 +156,15 @@ impl Hash for Snapshot {
     }
 }
 
-fn headers_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_output = |entry: &walkdir::DirEntry| entry.path().join("CACHEDIR.TAG").exists();
-    let paths = WalkDir::new(folder)
-        .into_iter()
-        .filter_entry(move |entry| !is_output(entry))
-        .flatten()
-        .map(walkdir::DirEntry::into_path);
-    paths.filter(|path| {
-        path.is_file()
-            && path
-                .extension()
-                .is_some_and(|ending| HEADER_EXTENSIONS.iter().any(|known| ending == *known))
-    })
+/// Without its byte order mark, since a line is put in front of it.
+fn read_source(path: &Path, root: &Path) -> Result<Vec<u8>> {
+    check_encoding(path, root)?;
+    let bytes = fs::read(path).map_err(Error::io("read", path))?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 
-/// Whether a macro's value is the absolute path of a file, and so could be included.
-fn is_header(path: &Path) -> bool {
-    path.is_absolute() && path.is_file()
+fn existing(folder: &Path, name: &Path) -> Option<PathBuf> {
+    Some(without_dots(&folder.join(name))).filter(|path| path.is_file())
 }
 
 fn real(folder: &Path) -> PathBuf {

@@ -1,0 +1,74 @@
+//! The folders whose contents change with no edit to any kernel.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::{compile::Session, inputs::is_cargo_output};
+
+pub(super) struct Restless {
+    /// Where the build script writes on every run, both as given and by real path.
+    generated: Vec<PathBuf>,
+    /// By real path, as is `others`.
+    cache: Option<PathBuf>,
+    /// The scratch folders' parent, and the package's root, which has Rust sources and lock files.
+    others: Vec<PathBuf>,
+}
+
+impl Restless {
+    pub(super) fn new(session: &Session) -> Self {
+        let mut generated = vec![session.out_dir.join("kernels")];
+        // Sources that lie in the results' folder are the script's own work, unless all do.
+        if !session.root.starts_with(&session.out_dir) {
+            generated.push(session.out_dir.clone());
+        }
+        generated.extend(session.environment.unwatched("OUT_DIR").map(PathBuf::from));
+        generated.extend(real_paths(&generated));
+        let mut others = vec![std::env::temp_dir()];
+        others.extend(session.environment.unwatched("CARGO_MANIFEST_DIR").map(PathBuf::from));
+        let cache = session.cache_folder.as_ref().and_then(|folder| folder.canonicalize().ok());
+        Self { generated, cache, others: real_paths(&others) }
+    }
+
+    pub(super) fn is_generated(&self, path: &Path) -> bool {
+        self.generated.iter().any(|folder| {
+            let below = path.strip_prefix(folder);
+            below.is_ok_and(|below| !below.starts_with(".."))
+        })
+    }
+
+    /// Whether `folder` itself is written by builds.
+    pub(super) fn is(&self, folder: &Path) -> bool {
+        let Ok(real) = folder.canonicalize() else { return false };
+        self.is_generated(&real) || self.cache.as_ref() == Some(&real)
+    }
+
+    pub(super) fn holds_cache(&self, real: &Path) -> bool {
+        self.cache.as_ref().is_some_and(|cache| cache.starts_with(real))
+    }
+
+    /// Whether Cargo would come upon such a folder if it walked `folder`.
+    pub(super) fn is_below(&self, folder: &Path) -> bool {
+        for entry in WalkDir::new(folder).follow_links(true).into_iter().flatten() {
+            if !entry.file_type().is_dir() {
+                continue;
+            }
+            if entry.file_name() == ".git" || is_cargo_output(entry.path()) {
+                return true;
+            }
+            if (entry.depth() == 0 || entry.path_is_symlink())
+                && let Ok(real) = entry.path().canonicalize()
+            {
+                let mut known = self.generated.iter().chain(&self.cache).chain(&self.others);
+                if self.is_generated(&real) || known.any(|other| other.starts_with(&real)) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}
+
+fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
+}
