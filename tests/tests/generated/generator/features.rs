@@ -151,7 +151,7 @@ pub(super) const CODE: &[Feature] = &[
            case 3: o[7] *= 3; break; case 4: o[9] -= o[1]; break; case 5: o[11] = $NUMBER; }",
     ),
     plain(&[], r#"_Pragma("unroll «1¦2»") for (int i = 0; i < $INDEX; i++) o[i] += $NUMBER;"#),
-    plain(&[], "$OUT += «__builtin_LINE()¦__builtin_COLUMN()¦__LINE__¦__COUNTER__¦sizeof(__PRETTY_FUNCTION__)»;"),
+    plain(&[], "$OUT += «__builtin_LINE()¦C++20:__builtin_COLUMN()¦__LINE__¦__COUNTER__¦sizeof(__PRETTY_FUNCTION__)»;"),
     plain(&[], r#"printf(«"%d }\n"¦"{ @ %d"¦R"(")} %d)"¦"%s %d", __func__», $INDEX);"#),
     plain(&[r#"$FUNCTION void say@(int n) { printf("say @ %d\n", n); }"#], "§say@($INDEX);"),
     plain(&[], "assert($VALUE > $NUMBER);"),
@@ -270,6 +270,9 @@ pub(super) const DECOYS: &[&str] = &[
     "$TEMPLATE $GLOBAL void never@(T* o «¦, int = $DEFAULT») $REQUIRES { o[0] = o[1]; }",
     "$TEMPLATE $GLOBAL void never@(T* o) $REQUIRES { o[0] = o[1]; }",
     "$TEMPLATE $GLOBAL void never@(T* o) $REQUIRES;",
+    // nvcc accepts a lambda in a template's head only while the template is not used.
+    "template «<class T>¦C++20:<class T, bool = ([] { return true; }())>¦C++20:<class T, class = decltype([] {})>¦
+      C++20:<class T> requires ([] { return true; }())» «$GLOBAL¦$SPECIFIERS» void never@(T* o) { o[0] = 1; }",
     "$TEMPLATE $SPECIFIERS «T¦$DEDUCED» unused@(T x) $NOEXCEPT $REQUIRES { return x; }",
     "$FUNCTION auto unused@(int = $DEFAULT) $NOEXCEPT -> $FLOAT $OPEN return 1; $CLOSE",
     "«odd:$DEVICE float (*unused@(int))(float) { return nullptr; }¦odd:$DEVICE void unused@(Tag = {1}) = delete;¦

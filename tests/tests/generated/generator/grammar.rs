@@ -34,8 +34,7 @@ const RULES: &[(&str, &str)] = &[
         r#"«true¦int{1} == 1¦Tag{2}.value == 2¦(2 > 1)¦1 < 2¦(4 >> 1) == 2¦1'000 != 0¦'}' != '{'¦
            sizeof("};{") == 4¦sizeof(R"x(}")x") == 3¦sizeof(Tag{}) == 4¦
            sizeof(Pick<(1 > 2), char, Pick<true, int, char>>::type) == 1¦
-           C++20:requires { 1 + 1; }¦C++20:requires(int i) { { i + 1 } -> Sized; }¦
-           C++20:([] { return true; }())»"#,
+           C++20:requires { 1 + 1; }¦C++20:requires(int i) { { i + 1 } -> Sized; }»"#,
     ),
     // A constraint that every complete `T` meets.
     (

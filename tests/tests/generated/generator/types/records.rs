@@ -48,7 +48,8 @@ impl Generator {
         let keyword = if is_union { "union" } else { "«struct¦struct¦class»" };
         let attribute = "«¦¦¦¦¦__attribute__((packed))¦alignas(64)¦__align__(32)»";
         let body = format!("{{ friend struct ::Oracle; {} }}", draft.body);
-        let mut spelling = format!("{}{name}", scope.prefix);
+        // Inside a derived class, the plain name could mean a private base.
+        let mut spelling = format!("::{}{name}", scope.prefix);
         let mut definition = format!("{keyword} {attribute} {name} {bases} {body};");
         if self.one_in(6) {
             definition.insert_str(0, "template <class, int> ");
@@ -152,7 +153,8 @@ impl Generator {
     }
 
     fn add_bit_field(&mut self, draft: &mut Draft) {
-        let width = self.dice.pick(&[1, 3, 7, 8]);
+        // None fills its type: the compiler reports that as a plain member, but refuses `offsetof`.
+        let width = self.dice.pick(&[1, 3, 6, 7]);
         let spelling = self.expand("«int¦unsigned¦unsigned char¦long long»");
         let ty = TypeName { spelling, ..TypeName::default() };
         self.declare_member(draft, &ty, &format!(": {width}"), MemberForm::Bits(width));
@@ -178,11 +180,12 @@ impl Generator {
 
     /// An empty member or a class, which may share its bytes with the members after it.
     fn add_overlapping_member(&mut self, draft: &mut Draft) {
-        if let Some(ty) = self.earlier_type(1).filter(|ty| ty.kind == Kind::Class) {
-            let is_empty = matches!(
-                ty.mentions.map(|id| &self.case.types[id]),
-                Some(UserType::Record(record)) if record.members.is_empty()
-            );
+        if let Some(ty) = self.earlier_type(1).filter(|ty| ty.kind == Kind::Class)
+            && let Some(UserType::Record(record)) = ty.mentions.map(|id| &self.case.types[id])
+            // nvcc can crash on such a member if it has one like it inside.
+            && record.members.iter().all(|member| member.form != MemberForm::FieldOrNothing)
+        {
+            let is_empty = record.members.is_empty();
             let form = if is_empty { MemberForm::FieldOrNothing } else { MemberForm::FieldOrBytes };
             draft.body += "[[no_unique_address]] ";
             self.declare_member(draft, &ty, "", form);
