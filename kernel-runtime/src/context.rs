@@ -1,8 +1,9 @@
 //! Whether streams and buffers can be used together.
 
-use std::ptr;
+use cudarc::driver::{CudaContext, CudaStream};
 
-use cudarc::driver::CudaContext;
+/// `CU_STREAM_PER_THREAD` in `cuda.h`.
+const PER_THREAD_STREAM: usize = 2;
 
 /// Two of cudarc's handles can stand for one context of the driver's.
 #[inline]
@@ -10,29 +11,21 @@ pub(crate) fn is_same(a: &CudaContext, b: &CudaContext) -> bool {
     a.cu_ctx() == b.cu_ctx()
 }
 
-/// Why a buffer of `owner` cannot be used on a stream of `user`, to follow "the buffer".
+/// Whether two streams of one context are sure to be one queue of the driver's.
+///
+/// The per-thread stream never is, since it names another queue on each thread.
 #[inline]
-pub(crate) fn buffer_fault(owner: &CudaContext, user: &CudaContext) -> Option<String> {
-    if ptr::eq(owner, user) { None } else { fault_between_handles(owner, user) }
+pub(crate) fn is_same_stream(a: &CudaStream, b: &CudaStream) -> bool {
+    a.cu_stream() == b.cu_stream() && a.cu_stream().addr() != PER_THREAD_STREAM
 }
 
-#[inline(never)]
-fn fault_between_handles(owner: &CudaContext, user: &CudaContext) -> Option<String> {
-    if !is_same(owner, user) {
-        return Some(format!(
-            "belongs to another context (on GPU {}) than the stream (on GPU {}); copy it over, or \
-             pass a `DevicePointer` to peer memory",
-            owner.ordinal(),
-            user.ordinal()
-        ));
-    }
-    // cudarc asks the buffer's own handle whether there are streams to order.
-    let goes_unordered = user.is_managing_stream_synchronization()
-        && owner.is_event_tracking()
-        && !owner.is_in_multi_stream_mode();
-    goes_unordered.then(|| {
-        "comes from another `CudaContext::new` than the stream, so cudarc would not order it; \
-         make both from one"
-            .to_owned()
-    })
+/// Why a buffer of `owner` cannot be used on a stream of `user`, to follow "the buffer".
+#[cold]
+pub(crate) fn foreign_buffer(owner: &CudaContext, user: &CudaContext) -> String {
+    format!(
+        "belongs to another context (on GPU {}) than the stream (on GPU {}); copy it over, or \
+         pass a `DevicePointer` to peer memory",
+        owner.ordinal(),
+        user.ordinal()
+    )
 }

@@ -35,6 +35,8 @@ pub struct Parameter {
     /// Its type in a [`Signature`](crate::Signature): `In<f32>`.
     pub rust_type: &'static str,
     pub(crate) type_id: fn() -> TypeId,
+    /// A power of two; 1 if it is no pointer, or points to `void` or an incomplete type.
+    pub(crate) pointee_alignment: u64,
 }
 
 /// A [`Kernel`] on one arch.
@@ -99,6 +101,16 @@ impl Unit {
     }
 }
 
+impl Kernel {
+    /// How an error refers to a parameter, which may have no name.
+    pub(crate) fn parameter_label(&self, position: usize) -> String {
+        match self.parameters[position].name {
+            "" => format!("parameter {}", position + 1),
+            name => format!("`{name}`"),
+        }
+    }
+}
+
 impl Embedded {
     /// The indices of the kernels that go by `name`; more than one for overloads.
     pub(crate) fn kernels_named(&self, name: &str) -> impl Iterator<Item = usize> {
@@ -135,8 +147,11 @@ pub const fn kernel(
 }
 
 #[doc(hidden)]
-pub const fn parameter<T: 'static>([name, cpp_type, rust_type]: [&'static str; 3]) -> Parameter {
-    Parameter { name, cpp_type, rust_type, type_id: TypeId::of::<T> }
+pub const fn parameter<T: 'static>(
+    [name, cpp_type, rust_type]: [&'static str; 3],
+    pointee_alignment: u64,
+) -> Parameter {
+    Parameter { name, cpp_type, rust_type, type_id: TypeId::of::<T>, pointee_alignment }
 }
 
 /// The figures are in the order of [`Resources`], and zeros stand for `None`.

@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Shape,
     /// A stream or buffer belongs to another context.
     WrongContext,
+    /// A pointer argument is not aligned for the type that its parameter points to.
+    Misaligned,
     /// The work cannot be recorded or replayed as asked.
     Graph,
     /// Any other failure in the driver.

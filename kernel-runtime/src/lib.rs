@@ -25,6 +25,7 @@ mod launch;
 mod load;
 mod module;
 pub mod types;
+mod undocumented;
 mod variable;
 
 pub use argument::{

@@ -79,7 +79,14 @@ fn parameter(plan: &Plan<'_>, Parameter { name, spelling, ty }: &Parameter) -> T
         Type::Scalar(scalar) => scalar.name().to_owned(),
         value => describe(plan, value),
     };
-    quote!(__p::parameter::<#marker>([#name, #spelling, #rust_type]))
+    let alignment = number(pointee_alignment(plan, ty));
+    quote!(__p::parameter::<#marker>([#name, #spelling, #rust_type], #alignment))
+}
+
+/// What a launch demands of the address that is passed for a parameter of this type.
+fn pointee_alignment(plan: &Plan<'_>, ty: &Type) -> u64 {
+    let Type::Pointer { pointee, .. } = ty else { return 1 };
+    pointee.layout(&plan.manifest.types).map_or(1, |layout| layout.align)
 }
 
 /// A type as the user would write it with everything imported.

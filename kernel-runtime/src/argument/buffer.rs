@@ -1,133 +1,61 @@
 //! cudarc's slices and views as arguments.
 
-use std::mem::ManuallyDrop;
+use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DeviceSlice};
 
-use cudarc::driver::{
-    CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut,
-    DeviceSlice, SyncOnDrop,
-};
-
-use super::{Input, Output, Pointer, VoidInput, VoidOutput};
+use super::{Input, Memory, Output, Pointer, VoidInput, VoidOutput};
 use crate::types::Bool;
 
 /// Passes a shared borrow to a `T*` parameter: `WriteShared::new(&x)`.
 ///
 /// It is for kernels that work in place, and for sources that leave out `const`. The launch is
-/// ordered as a write. cudarc can record a write only for a `CudaSlice`, so with a view, and more
-/// than one stream in the context, the launch waits for the kernel to finish.
-pub struct WriteShared<'a, T>(Shared<'a, T>);
-
-enum Shared<'a, T> {
-    /// A bitwise copy, because cudarc hands out the write event only to a `&mut`.
-    Slice(ManuallyDrop<CudaSlice<T>>),
-    View(CudaView<'a, T>),
-}
+/// ordered as a write.
+pub struct WriteShared<'a, T>(CudaView<'a, T>);
 
 impl<'a, T> WriteShared<'a, T> {
     /// Lets a kernel write to `slice`.
     pub fn new(slice: &'a CudaSlice<T>) -> Self {
-        // SAFETY: the copy is never dropped or changed, and 'a keeps the original alive.
-        Self(Shared::Slice(ManuallyDrop::new(unsafe { std::ptr::read(slice) })))
+        Self(slice.as_view())
     }
 
     /// Lets a kernel write to `view`.
     pub fn view(view: &CudaView<'a, T>) -> Self {
-        Self(Shared::View(view.slice(..)))
+        Self(view.slice(..))
     }
 }
 
 impl<T> Pointer for WriteShared<'_, T> {
-    fn owner(&self) -> Option<&CudaContext> {
-        match &self.0 {
-            Shared::Slice(slice) => Some(slice.context()),
-            Shared::View(view) => view.owner(),
-        }
-    }
-
-    fn has_tracked_memory(&self) -> bool {
-        match &self.0 {
-            Shared::Slice(slice) => !slice.is_empty(),
-            Shared::View(view) => !view.is_empty(),
-        }
-    }
-
-    fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-        match &self.0 {
-            Shared::Slice(slice) => slice.device_ptr(stream),
-            Shared::View(view) => view.device_ptr(stream),
-        }
-    }
-
-    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-        match &mut self.0 {
-            Shared::Slice(slice) => slice.device_ptr_mut(stream),
-            Shared::View(view) => write_without_event(view, stream),
-        }
+    fn memory(&self) -> Memory<'_> {
+        Memory::Buffer(as_bytes(&self.0))
     }
 }
 
-/// Orders a write to a buffer whose write event is out of reach.
-fn write_without_event<'a, T>(
-    buffer: &'a impl DevicePtr<T>,
-    stream: &'a CudaStream,
-) -> (u64, SyncOnDrop<'a>) {
-    let (address, guard) = buffer.device_ptr(stream);
-    match &guard {
-        SyncOnDrop::Record(Some((earlier_reads, _)))
-            if stream.context().is_managing_stream_synchronization() =>
-        {
-            stream.context().record_err(stream.wait(earlier_reads));
-            (address, SyncOnDrop::sync_stream(stream))
-        }
-        _ => (address, guard),
-    }
+/// The same view without its element type.
+#[inline]
+pub(crate) fn as_bytes<'a, T>(view: &CudaView<'a, T>) -> CudaView<'a, u8> {
+    // SAFETY: nothing is ever read through the result, which stands only for where the view lies.
+    unsafe { view.transmute(view.num_bytes()) }.expect("a view has room for its own bytes")
 }
 
 /// Passes a buffer of any element type, such as bytes that hold quantised blocks.
 ///
-/// The caller answers for the alignment, and for the kernel writing only valid values.
+/// The launch checks its alignment. The caller answers for the kernel writing only valid values.
 #[derive(Debug)]
 pub struct Reinterpret<B>(pub B);
 
 impl<B: Pointer> Pointer for Reinterpret<B> {
-    fn owner(&self) -> Option<&CudaContext> {
-        self.0.owner()
-    }
-
-    fn has_tracked_memory(&self) -> bool {
-        self.0.has_tracked_memory()
-    }
-
-    fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-        self.0.read(stream)
-    }
-
-    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-        self.0.write(stream)
+    fn memory(&self) -> Memory<'_> {
+        self.0.memory()
     }
 }
 
 impl<T, B: VoidInput> Input<T> for Reinterpret<B> {}
 impl<T, B: VoidOutput> Output<T> for Reinterpret<B> {}
 
-/// Implements [`Pointer`] and [`Input`] for a buffer, which `$this` dereferences to `$target`.
 macro_rules! readable {
-    ($write:path; $($buffer:ty => $this:ident $target:expr, $target_mut:expr;)*) => {$(
+    ($($buffer:ty),*) => {$(
         impl<T> Pointer for $buffer {
-            fn owner(&$this) -> Option<&CudaContext> {
-                Some(DeviceSlice::stream($target).context())
-            }
-
-            fn has_tracked_memory(&$this) -> bool {
-                !DeviceSlice::is_empty($target)
-            }
-
-            fn read<'a>(&'a $this, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-                DevicePtr::device_ptr($target, stream)
-            }
-
-            fn write<'a>(&'a mut $this, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-                $write($target_mut, stream)
+            fn memory(&self) -> Memory<'_> {
+                Memory::Buffer(as_bytes(&self.slice(..)))
             }
         }
 
@@ -138,21 +66,9 @@ macro_rules! readable {
     )*};
 }
 
-readable! {
-    write_without_event;
-    &CudaSlice<T> => self *self, *self;
-    &CudaView<'_, T> => self *self, *self;
-    &mut CudaView<'_, T> => self &**self, &**self;
-    &CudaViewMut<'_, T> => self *self, *self;
-    CudaView<'_, T> => self self, self;
-}
-
-readable! {
-    DevicePtrMut::device_ptr_mut;
-    &mut CudaSlice<T> => self &**self, *self;
-    &mut CudaViewMut<'_, T> => self &**self, *self;
-    CudaViewMut<'_, T> => self self, self;
-}
+readable!(&CudaSlice<T>, &mut CudaSlice<T>);
+readable!(CudaView<'_, T>, &CudaView<'_, T>, &mut CudaView<'_, T>);
+readable!(CudaViewMut<'_, T>, &CudaViewMut<'_, T>, &mut CudaViewMut<'_, T>);
 
 macro_rules! writable {
     ($($buffer:ty),*) => {$(

@@ -2,10 +2,13 @@
 
 use std::{fmt, marker::PhantomData};
 
-use cudarc::driver::{CudaContext, CudaStream, DevicePtr, DeviceRepr, SyncOnDrop, ValidAsZeroBits};
+use cudarc::driver::{CudaStream, DevicePtr, DeviceRepr, ValidAsZeroBits};
 
-use super::{Input, Output, Pointer, VoidInput, VoidOutput, untracked};
-use crate::graph::{inert_stream, is_capturing};
+use super::{Input, Memory, Output, Pointer, VoidInput, VoidOutput};
+use crate::{
+    graph::is_capturing,
+    undocumented::{AddressReader, address_after_writes},
+};
 
 /// A null pointer, for any pointer parameter.
 #[derive(Clone, Copy, Debug)]
@@ -32,10 +35,12 @@ impl<T> DevicePointer<T> {
     /// The start of a slice or view. `stream` waits for the writes to it that are under way.
     pub fn of(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> Self {
         // A wait would end a capture.
-        let inert = (is_capturing(stream) == Ok(true))
-            .then(|| inert_stream(stream.context()).ok())
-            .flatten();
-        Self::new(buffer.device_ptr(inert.as_deref().unwrap_or(stream)).0)
+        if is_capturing(stream) == Ok(true)
+            && let Ok(reader) = AddressReader::new(stream.context())
+        {
+            return Self::new(reader.address(buffer));
+        }
+        Self::new(address_after_writes(buffer, stream))
     }
 
     /// The `CUdeviceptr`.
@@ -83,31 +88,16 @@ unsafe impl<T> DeviceRepr for DevicePointer<T> {}
 // SAFETY: zero is the null pointer.
 unsafe impl<T> ValidAsZeroBits for DevicePointer<T> {}
 
-macro_rules! bare_address {
-    ($(impl$(<$generic:ident>)? for $pointer:ty = |$this:ident| $address:expr;)*) => {$(
-        impl$(<$generic>)? Pointer for $pointer {
-            fn owner(&self) -> Option<&CudaContext> {
-                None
-            }
-
-            fn has_tracked_memory(&self) -> bool {
-                false
-            }
-
-            fn read<'a>(&'a $this, _: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-                untracked($address)
-            }
-
-            fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-                self.read(stream)
-            }
-        }
-    )*};
+impl Pointer for Null {
+    fn memory(&self) -> Memory<'_> {
+        Memory::Address(0)
+    }
 }
 
-bare_address! {
-    impl for Null = |self| 0;
-    impl<T> for DevicePointer<T> = |self| self.address;
+impl<T> Pointer for DevicePointer<T> {
+    fn memory(&self) -> Memory<'_> {
+        Memory::Address(self.address)
+    }
 }
 
 impl<T> Input<T> for Null {}

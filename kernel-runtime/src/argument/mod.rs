@@ -4,8 +4,9 @@ mod buffer;
 mod device_pointer;
 mod signature;
 
+pub(crate) use buffer::as_bytes;
 pub use buffer::{Reinterpret, WriteShared};
-use cudarc::driver::{CudaContext, CudaStream, SyncOnDrop};
+use cudarc::driver::CudaView;
 pub use device_pointer::{DevicePointer, Null};
 pub use signature::{Arguments, In, Out, Signature, Takes};
 
@@ -52,17 +53,23 @@ pub trait VoidOutput: Pointer {}
 /// An argument that becomes a device address.
 #[doc(hidden)]
 pub trait Pointer {
-    /// The context that owns the memory, if this is a buffer that cudarc tracks.
-    fn owner(&self) -> Option<&CudaContext>;
+    fn memory(&self) -> Memory<'_>;
+}
 
-    /// Whether this is such a buffer, and not an empty one.
-    fn has_tracked_memory(&self) -> bool;
+/// What a [`Pointer`] points to.
+#[doc(hidden)]
+pub enum Memory<'a> {
+    /// A buffer of cudarc's, which the launch is ordered with.
+    Buffer(CudaView<'a, u8>),
+    /// A bare address, which the caller answers for.
+    Address(u64),
+}
 
-    /// Makes `stream` wait for earlier writes. The guard records the read when it is dropped.
-    fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
-
-    /// Makes `stream` wait for earlier reads and writes. The guard records the write.
-    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+/// What a kernel may do to a buffer.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    Write,
 }
 
 /// One argument with its type erased, so that all wrappers share one launch function.
@@ -75,17 +82,12 @@ pub enum Argument<'a> {
 
 impl Argument<'_> {
     #[inline(always)]
-    pub(crate) fn pointer(&self) -> Option<&dyn Pointer> {
+    pub(crate) fn pointer(&self) -> Option<(Memory<'_>, Access)> {
         match self {
             Self::Value(_) => None,
-            Self::Read(pointer) => Some(*pointer),
-            Self::Write(pointer) => Some(*pointer),
+            Self::Read(pointer) => Some((pointer.memory(), Access::Read)),
+            Self::Write(pointer) => Some((pointer.memory(), Access::Write)),
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn owner(&self) -> Option<&CudaContext> {
-        self.pointer()?.owner()
     }
 }
 
@@ -96,20 +98,8 @@ pub trait Value {}
 impl<T> Value for T {}
 
 impl<P: Pointer> Pointer for Option<P> {
-    fn owner(&self) -> Option<&CudaContext> {
-        self.as_ref()?.owner()
-    }
-
-    fn has_tracked_memory(&self) -> bool {
-        self.as_ref().is_some_and(P::has_tracked_memory)
-    }
-
-    fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-        self.as_ref().map_or(untracked(0), |pointer| pointer.read(stream))
-    }
-
-    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
-        self.as_mut().map_or(untracked(0), |pointer| pointer.write(stream))
+    fn memory(&self) -> Memory<'_> {
+        self.as_ref().map_or(Memory::Address(0), P::memory)
     }
 }
 
@@ -117,8 +107,3 @@ impl<T, P: Input<T>> Input<T> for Option<P> {}
 impl<T, P: Output<T>> Output<T> for Option<P> {}
 impl<P: VoidInput> VoidInput for Option<P> {}
 impl<P: VoidOutput> VoidOutput for Option<P> {}
-
-#[inline]
-fn untracked<'a>(address: u64) -> (u64, SyncOnDrop<'a>) {
-    (address, SyncOnDrop::Record(None))
-}

@@ -2,9 +2,13 @@
 
 use std::{ops::Range, sync::Arc};
 
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
+use cudarc::driver::{CudaContext, CudaSlice, CudaView, DeviceSlice};
 
-use crate::{Error, ErrorKind, context::buffer_fault};
+use crate::{
+    Error, ErrorKind,
+    argument::{Access, as_bytes},
+    context::{foreign_buffer, is_same},
+};
 
 /// The buffers that a [`Graph`](crate::Graph) owns.
 ///
@@ -34,69 +38,58 @@ pub trait Buffers {
 #[derive(Clone, PartialEq)]
 pub(super) struct Region {
     pub bytes: Range<u64>,
-    pub is_writable: bool,
+    pub access: Access,
 }
 
-/// Orders a replay with the other work on a graph's [`Buffers`].
-pub struct BufferVisitor<'a> {
-    stream: &'a CudaStream,
-    context: &'a CudaContext,
-    addresses: Vec<Region>,
-    guards: Vec<SyncOnDrop<'a>>,
-    fault: Option<String>,
+impl Region {
+    pub(super) fn new(address: u64, length: usize, access: Access) -> Self {
+        Self { bytes: address..address + length as u64, access }
+    }
+
+    /// Buffers may change places, as they do when two take turns, so regions are kept in order.
+    pub(super) fn sort(regions: &mut [Self]) {
+        regions.sort_unstable_by_key(|region| (region.bytes.start, region.bytes.end));
+    }
 }
 
-impl<'a> BufferVisitor<'a> {
-    /// Makes `stream` wait for `buffers`, runs `work` with their addresses, and records the use.
-    pub(super) fn run(
-        buffers: &'a mut impl Buffers,
-        stream: &'a CudaStream,
-        context: &'a CudaContext,
-        addresses: &mut Vec<Region>,
-        work: impl FnOnce(&[Region]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        addresses.clear();
-        let taken = std::mem::take(addresses);
-        let mut visitor =
-            Self { stream, context, addresses: taken, guards: Vec::new(), fault: None };
-        buffers.visit(&mut visitor);
-        *addresses = visitor.addresses;
-        // Buffers may have changed places, as they do when two take turns.
-        addresses.sort_unstable_by_key(|region| (region.bytes.start, region.bytes.end));
-        if let Some(fault) = visitor.fault {
-            return Err(Error::new(
-                ErrorKind::WrongContext,
-                format!("a buffer of this graph {fault}"),
-            ));
+/// One of a graph's buffers.
+pub(super) struct Visited<'a> {
+    pub buffer: CudaView<'a, u8>,
+    pub access: Access,
+}
+
+/// Collects a graph's [`Buffers`], so that a replay can be ordered with other work on them.
+pub struct BufferVisitor<'a>(Vec<Visited<'a>>);
+
+/// Lists `buffers`, which must all be in `context`.
+///
+/// The user's `visit` runs to its end before anything is ordered, and each buffer that it showed
+/// stays borrowed. So nothing that it does can come between a wait and the replay.
+pub(super) fn list<'a>(
+    buffers: &'a mut impl Buffers,
+    context: &CudaContext,
+) -> Result<Vec<Visited<'a>>, Error> {
+    let mut visitor = BufferVisitor(Vec::new());
+    buffers.visit(&mut visitor);
+    for Visited { buffer, .. } in &visitor.0 {
+        let owner = buffer.stream().context();
+        if !is_same(owner, context) {
+            let message = format!("a buffer of this graph {}", foreign_buffer(owner, context));
+            return Err(Error::new(ErrorKind::WrongContext, message));
         }
-        work(addresses)
     }
-
-    /// Whether the buffer is in the graph's context.
-    fn admits<T>(&mut self, slice: &CudaSlice<T>) -> bool {
-        self.fault = self.fault.take().or_else(|| buffer_fault(slice.context(), self.context));
-        self.fault.is_none()
-    }
-
-    fn add(&mut self, bytes: usize, is_writable: bool, (address, guard): (u64, SyncOnDrop<'a>)) {
-        self.addresses.push(Region { bytes: address..address + bytes as u64, is_writable });
-        self.guards.push(guard);
-    }
+    Ok(visitor.0)
 }
 
 impl<T> Buffers for CudaSlice<T> {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
-        if visitor.admits(self) {
-            visitor.add(self.num_bytes(), true, self.device_ptr_mut(visitor.stream));
-        }
+        visitor.0.push(Visited { buffer: as_bytes(&self.as_view()), access: Access::Write });
     }
 }
 
 impl<T> Buffers for Arc<CudaSlice<T>> {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
-        if visitor.admits(self) {
-            visitor.add(self.num_bytes(), false, CudaSlice::device_ptr(self, visitor.stream));
-        }
+        visitor.0.push(Visited { buffer: as_bytes(&self.as_view()), access: Access::Read });
     }
 }
 

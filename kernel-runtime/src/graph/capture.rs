@@ -1,24 +1,22 @@
 //! Launching on a stream that is being captured, by [`Graph`](super::Graph) or by the user.
 
-use std::{
-    ptr,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering},
 };
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
 use super::buffers::Region;
-use crate::{Error, ErrorKind, Kernel, Module, lock};
+use crate::{Module, argument::Access, lock, undocumented::keep_ordering_on};
 
 /// The graphs being recorded now. Launches look here only on a capturing stream.
 static RECORDINGS: Mutex<Vec<Arc<Ledger>>> = Mutex::new(Vec::new());
 
 /// What a graph owns, and what its launches have used so far.
 struct Ledger {
-    stream: Arc<CudaStream>,
+    /// The address of the driver's handle for the stream.
+    stream: usize,
     /// Sorted by start.
     buffers: Vec<Region>,
     modules: Mutex<Vec<Module>>,
@@ -36,62 +34,33 @@ pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
     Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
-/// A stream on which cudarc's `device_ptr` gives an address and does nothing else.
-///
-/// cudarc has no other way to an address, and its wait for an event from outside would end a
-/// capture. Each of its calls first returns the context's pending error, which `device_ptr` then
-/// puts back. So a stand-in context with an error pending never reaches the driver.
-pub(crate) fn inert_stream(context: &CudaContext) -> Result<Arc<CudaStream>, DriverError> {
-    // SAFETY: the handles are valid, and cudarc neither uses nor destroys a null context.
-    let stand_in = unsafe {
-        // Making the stand-in pops the thread's context, so it gets one to pop.
-        sys::cuCtxPushCurrent_v2(context.cu_ctx()).result()?;
-        CudaContext::from_raw_context(context.ordinal(), context.cu_device(), ptr::null_mut())
-    }?;
-    stand_in.record_err::<()>(Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_PERMITTED)));
-    Ok(stand_in.default_stream())
-}
-
 /// The capture that one launch goes into.
 pub(crate) struct Capture {
-    inert: Arc<CudaStream>,
     /// `None` if the user began the capture.
     ledger: Option<Arc<Ledger>>,
 }
 
 impl Capture {
-    pub(crate) fn of(stream: &CudaStream) -> Result<Self, DriverError> {
-        let ledger = lock(&RECORDINGS).iter().find(|ledger| *ledger.stream == *stream).cloned();
-        Ok(Self { inert: inert_stream(stream.context())?, ledger })
+    pub(crate) fn of(stream: &CudaStream) -> Self {
+        let stream = stream.cu_stream().addr();
+        Self { ledger: lock(&RECORDINGS).iter().find(|ledger| ledger.stream == stream).cloned() }
     }
 
-    pub(crate) fn inert_stream(&self) -> &CudaStream {
-        &self.inert
-    }
-
-    /// Refuses a buffer that could be freed while the graph still points to it.
-    pub(crate) fn check_buffer(
-        &self,
-        kernel: &Kernel,
-        index: usize,
-        address: u64,
-        is_written: bool,
-    ) -> Result<(), Error> {
-        let Some(ledger) = &self.ledger else { return Ok(()) };
-        let below =
-            &ledger.buffers[..ledger.buffers.partition_point(|owned| owned.bytes.start <= address)];
-        let advice = match below.last().filter(|owned| address < owned.bytes.end) {
-            Some(owned) if owned.is_writable || !is_written => return Ok(()),
-            Some(_) => "is written, and the graph has it in an `Arc`; hand over the slice itself",
-            None => {
-                "is not one of the graph's own; hand it to `Graph::record`, in an `Arc` if the graph only reads it"
+    /// Why the graph could not order the buffer at `address` or keep it alive, to follow "the
+    /// buffer".
+    pub(crate) fn buffer_fault(&self, address: u64, access: Access) -> Option<&'static str> {
+        let buffers = &self.ledger.as_ref()?.buffers;
+        let below = &buffers[..buffers.partition_point(|owned| owned.bytes.start <= address)];
+        match below.last().filter(|owned| address < owned.bytes.end) {
+            Some(owned) if owned.access == Access::Write || access == Access::Read => None,
+            Some(_) => {
+                Some("is written, and the graph has it in an `Arc`; hand over the slice itself")
             }
-        };
-        let message = format!(
-            "`{}`: the buffer for `{}` {advice}",
-            kernel.name, kernel.parameters[index].name,
-        );
-        Err(Error::new(ErrorKind::Graph, message))
+            None => Some(
+                "is not one of the graph's own; hand it to `Graph::record`, in an `Arc` if the \
+                 graph only reads it",
+            ),
+        }
     }
 
     /// Counts a launch, and keeps its module loaded.
@@ -119,7 +88,10 @@ pub(crate) fn outside_capture<T>(calls: impl FnOnce() -> T) -> T {
 }
 
 /// A capture on a private stream, which ends even if recording fails or panics.
-pub(super) struct Recording(Arc<Ledger>);
+pub(super) struct Recording {
+    stream: Arc<CudaStream>,
+    ledger: Arc<Ledger>,
+}
 
 impl Recording {
     pub(super) fn begin(
@@ -129,52 +101,54 @@ impl Recording {
         context.bind_to_thread()?;
         // cudarc's `new_stream` would synchronise the context and switch event tracking on.
         let raw = result::stream::create(result::stream::StreamKind::NonBlocking)?;
-        // SAFETY: the stream is new, in this context, and destroyed only when recording is over.
+        // SAFETY: the stream is new, in this context, and destroyed only with its last handle.
         let stream = unsafe { context.wrap_borrowed_stream(raw) };
-        let recording = Self(Arc::new(Ledger {
-            stream,
+        let ledger = Arc::new(Ledger {
+            stream: raw.addr(),
             buffers,
             modules: Mutex::default(),
             launches: 0.into(),
-        }));
-        lock(&RECORDINGS).push(recording.0.clone());
+        });
+        lock(&RECORDINGS).push(ledger.clone());
+        let recording = Self { stream, ledger };
         // Relaxed, so that other threads can go on allocating and this one can load modules.
-        recording
-            .stream()
-            .begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+        recording.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
         Ok(recording)
     }
 
     pub(super) fn stream(&self) -> &Arc<CudaStream> {
-        &self.0.stream
+        &self.stream
     }
 
     /// How many launches have been checked and recorded.
     pub(super) fn launches(&self) -> usize {
-        self.0.launches.load(Ordering::Relaxed)
+        self.ledger.launches.load(Ordering::Relaxed)
     }
 
     pub(super) fn end(&self) -> Result<(sys::CUgraph, Vec<Module>), DriverError> {
-        self.stream().context().bind_to_thread()?;
+        self.stream.context().bind_to_thread()?;
         // SAFETY: the stream is alive.
-        let graph = unsafe { result::stream::end_capture(self.stream().cu_stream()) }?;
-        Ok((graph, std::mem::take(&mut lock(&self.0.modules))))
+        let graph = unsafe { result::stream::end_capture(self.stream.cu_stream()) }?;
+        Ok((graph, std::mem::take(&mut lock(&self.ledger.modules))))
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        lock(&RECORDINGS).retain(|ledger| !Arc::ptr_eq(ledger, &self.0));
-        if is_capturing(self.stream()) == Ok(true)
+        lock(&RECORDINGS).retain(|ledger| !Arc::ptr_eq(ledger, &self.ledger));
+        if is_capturing(&self.stream) == Ok(true)
             && let Ok((graph, _)) = self.end()
         {
             // SAFETY: nothing else has this graph.
             let _ = unsafe { result::graph::destroy(graph) };
         }
-        // If the closure kept a clone of the stream, it must stay valid.
-        if Arc::strong_count(self.stream()) == 1 {
+        if Arc::get_mut(&mut self.stream).is_some() {
             // SAFETY: the stream is ours, and this is the last handle to it.
-            let _ = unsafe { result::stream::destroy(self.stream().cu_stream()) };
+            let _ = unsafe { result::stream::destroy(self.stream.cu_stream()) };
+        } else {
+            // The closure kept the stream, so it stays valid, and is a second one to order.
+            let context = self.stream.context();
+            context.record_err(keep_ordering_on(context));
         }
     }
 }

@@ -5,13 +5,16 @@ mod capture;
 
 use std::{ptr, sync::Arc};
 
-use buffers::Region;
 pub use buffers::{BufferVisitor, Buffers};
+use buffers::{Region, Visited};
 use capture::Recording;
-pub(crate) use capture::{Capture, inert_stream, is_capturing, outside_capture};
+pub(crate) use capture::{Capture, is_capturing, outside_capture};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 
-use crate::{Error, ErrorKind, Module, context};
+use crate::{
+    Error, ErrorKind, Module, context,
+    undocumented::{AddressReader, Submission},
+};
 
 /// A recorded sequence of launches, which replays far faster than launching each.
 ///
@@ -65,9 +68,12 @@ impl<B: Buffers> Graph<B> {
         record: impl FnOnce(&Arc<CudaStream>, &mut B) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let failed = |cause| Error::driver("recording a graph", cause);
+        let reader = AddressReader::new(context).map_err(failed)?;
         let mut addresses = Vec::new();
-        let inert = inert_stream(context).map_err(failed)?;
-        BufferVisitor::run(&mut buffers, &inert, context, &mut addresses, |_| Ok(()))?;
+        for Visited { buffer, access } in buffers::list(&mut buffers, context)? {
+            addresses.push(Region::new(reader.address(&buffer), buffer.len(), access));
+        }
+        Region::sort(&mut addresses);
         let recording = Recording::begin(context, addresses.clone()).map_err(failed)?;
         record(recording.stream(), &mut buffers)?;
         let (graph, modules) = recording.end().map_err(failed)?;
@@ -81,7 +87,7 @@ impl<B: Buffers> Graph<B> {
             made.map_err(failed)?;
         }
         let executable = Executable { handle, context: context.clone() };
-        if nodes > recording.launches() {
+        if nodes != recording.launches() {
             let message = "only typed launches on the given stream can be recorded, as the graph \
                            could not keep other work's memory alive; do that between replays";
             return Err(Error::new(ErrorKind::Graph, message.to_owned()));
@@ -102,18 +108,34 @@ impl<B: Buffers> Graph<B> {
             let message = "the stream belongs to another context than the graph".to_owned();
             return Err(Error::new(ErrorKind::WrongContext, message));
         }
-        if is_capturing(stream)? {
-            let message = "a graph cannot be replayed on a stream that is being captured; record its launches there instead";
+        let visited = buffers::list(buffers, stream.context())?;
+        stream.context().bind_to_thread().map_err(replay_failed)?;
+        if is_capturing(stream).map_err(replay_failed)? {
+            let message = "a graph cannot be replayed on a stream that is being captured; record \
+                           its launches there instead";
             return Err(Error::new(ErrorKind::Graph, message.to_owned()));
         }
-        BufferVisitor::run(buffers, stream, stream.context(), current_addresses, |current| {
-            if current != *addresses {
-                let message = "a buffer of this graph was replaced after it was recorded; copy \
-                               new data into the old buffer, or record again";
-                return Err(Error::new(ErrorKind::Graph, message.to_owned()));
-            }
-            executable.launch(stream).map_err(|cause| Error::driver("replaying a graph", cause))
-        })
+
+        let submission = Submission::new(stream);
+        let mut uses = Vec::with_capacity(visited.len());
+        current_addresses.clear();
+        for Visited { buffer, access } in visited {
+            let length = buffer.len();
+            let buffer_use = submission.begin(buffer, access).map_err(replay_failed)?;
+            current_addresses.push(Region::new(buffer_use.address, length, access));
+            uses.push(buffer_use);
+        }
+        Region::sort(current_addresses);
+        if current_addresses != addresses {
+            let message = "a buffer of this graph was replaced after it was recorded; copy new \
+                           data into the old buffer, or record again";
+            return Err(Error::new(ErrorKind::Graph, message.to_owned()));
+        }
+        // SAFETY: the graph's modules and buffers are alive, and its launches were vouched for
+        // when they were recorded.
+        unsafe { result::graph::launch(executable.handle, stream.cu_stream()) }
+            .map_err(replay_failed)?;
+        submission.finish(uses.iter()).map_err(replay_failed)
     }
 
     /// The buffers, for reading results.
@@ -132,13 +154,9 @@ impl<B: Buffers> Graph<B> {
     }
 }
 
-impl Executable {
-    fn launch(&self, stream: &CudaStream) -> Result<(), DriverError> {
-        stream.context().bind_to_thread()?;
-        // SAFETY: the graph's modules and buffers are alive, and its launches were vouched for
-        // when they were recorded.
-        unsafe { result::graph::launch(self.handle, stream.cu_stream()) }
-    }
+#[cold]
+fn replay_failed(cause: DriverError) -> Error {
+    Error::driver("replaying a graph", cause)
 }
 
 impl Drop for Executable {

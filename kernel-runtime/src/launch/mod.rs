@@ -3,18 +3,19 @@
 mod check;
 mod shape;
 
-use std::{ffi::c_void, mem::ManuallyDrop, ptr};
+use std::{ffi::c_void, ptr};
 
 pub(crate) use check::Geometry;
-use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result, sys};
+use cudarc::driver::{CudaStream, CudaView, DeviceSlice, DriverError, sys};
 pub use shape::{Dimensions, Elements, Launch};
 
 use crate::{
-    Error, ErrorKind, Module,
-    argument::Argument,
-    context::buffer_fault,
+    Error, ErrorKind, Module, Parameter,
+    argument::{Access, Argument, Memory},
+    context::{foreign_buffer, is_same},
     graph::{Capture, is_capturing},
     load::LoadedKernel,
+    undocumented::{AddressReader, BufferUse, Submission},
 };
 
 /// Launches the kernel with index `kernel`.
@@ -32,80 +33,45 @@ pub unsafe fn launch<const N: usize>(
     kernel: usize,
     stream: &CudaStream,
     shape: impl Into<Launch>,
-    mut arguments: [Argument<'_>; N],
+    arguments: [Argument<'_>; N],
 ) -> Result<(), Error> {
-    for (position, argument) in arguments.iter().enumerate() {
-        if let Some(fault) =
-            argument.owner().and_then(|owner| buffer_fault(owner, stream.context()))
-        {
-            return Err(unusable_buffer(module, kernel, position, &fault));
-        }
-    }
     let Some(prepared) = Prepared::new(module, kernel, stream, &shape.into())? else {
         return Ok(());
     };
-    let capture =
-        if prepared.is_captured { Some(prepared.join_capture(module, &arguments)?) } else { None };
-    let ordering = capture.as_ref().map_or(stream, Capture::inert_stream);
-
     let mut addresses = [0; N];
     let mut values = [ptr::null_mut::<c_void>(); N];
-    let mut guards = Guards { stream, each: [const { None }; N], count: 0 };
-    for ((argument, address), value) in arguments.iter_mut().zip(&mut addresses).zip(&mut values) {
-        let (at, guard) = match argument {
-            Argument::Value(by_value) => {
-                *value = ptr::from_ref(*by_value).cast_mut().cast();
-                continue;
+    if prepared.is_captured {
+        // SAFETY: the caller's duties are the same.
+        return unsafe { prepared.capture(module, &arguments, &mut addresses, &mut values) };
+    }
+
+    let submission = Submission::new(stream);
+    let mut uses = [const { None }; N];
+    for (position, argument) in arguments.iter().enumerate() {
+        let Some((memory, access)) = argument.pointer() else { continue };
+        addresses[position] = match memory {
+            Memory::Address(address) => address,
+            Memory::Buffer(buffer) => {
+                let buffer_use = prepared.begin_use(&submission, position, buffer, access)?;
+                uses[position].insert(buffer_use).address
             }
-            Argument::Read(pointer) => pointer.read(ordering),
-            Argument::Write(pointer) => pointer.write(ordering),
         };
-        *address = at;
-        *value = ptr::from_mut(address).cast();
-        guards.push(guard);
+        prepared.check_alignment(position, addresses[position])?;
     }
+    point_to_values(&arguments, &addresses, &mut values);
     // SAFETY: `values` points to one live value per parameter; the caller vouches for the rest.
-    unsafe { prepared.call_driver(&mut values) }
+    unsafe { prepared.call_driver(&mut values) }?;
+    submission.finish(uses.iter().flatten()).map_err(|cause| failed(prepared.kernel, cause))
 }
 
-/// Records each buffer's use for cudarc's ordering when dropped, which is after the launch.
-struct Guards<'a, const N: usize> {
-    stream: &'a CudaStream,
-    each: [Option<ManuallyDrop<SyncOnDrop<'a>>>; N],
-    count: usize,
-}
-
-impl<'a, const N: usize> Guards<'a, N> {
-    #[inline(always)]
-    fn push(&mut self, guard: SyncOnDrop<'a>) {
-        self.each[self.count] = Some(ManuallyDrop::new(guard));
-        self.count += 1;
-    }
-}
-
-impl<const N: usize> Drop for Guards<'_, N> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.stream.context().is_managing_stream_synchronization() {
-            record_uses(&mut self.each[..self.count]);
-        }
-    }
-}
-
-fn record_uses(guards: &mut [Option<ManuallyDrop<SyncOnDrop<'_>>>]) {
-    for guard in guards.iter_mut().filter_map(Option::take) {
-        match *guard {
-            // What the guard would do, without binding the context once more for each buffer.
-            SyncOnDrop::Record(Some((event, stream)))
-                if stream.context().is_managing_stream_synchronization() =>
-            {
-                // SAFETY: both are alive, and belong to the context that is current.
-                stream.context().record_err(unsafe {
-                    result::event::record(event.cu_event(), stream.cu_stream())
-                });
-            }
-            _ => drop(ManuallyDrop::into_inner(guard)),
-        }
+/// Fills in the list that the driver takes. A pointer's value is its entry in `addresses`.
+#[inline(always)]
+fn point_to_values(arguments: &[Argument<'_>], addresses: &[u64], values: &mut [*mut c_void]) {
+    for ((argument, address), value) in arguments.iter().zip(addresses).zip(values) {
+        *value = match argument {
+            Argument::Value(by_value) => ptr::from_ref(*by_value).cast_mut().cast(),
+            Argument::Read(_) | Argument::Write(_) => ptr::from_ref(address).cast_mut().cast(),
+        };
     }
 }
 
@@ -136,24 +102,94 @@ impl<'a> Prepared<'a> {
         Ok(Some(Self { kernel, stream, geometry, is_captured }))
     }
 
-    /// Tells the capture what the launch will need for as long as its graph lives.
-    #[cold]
-    fn join_capture(&self, module: &Module, arguments: &[Argument<'_>]) -> Result<Capture, Error> {
-        let capture = Capture::of(self.stream).map_err(|cause| failed(self.kernel, cause))?;
-        for (position, argument) in arguments.iter().enumerate() {
-            if let Some(buffer) = argument.pointer().filter(|pointer| pointer.has_tracked_memory())
-            {
-                let is_written = matches!(argument, Argument::Write(_));
-                capture.check_buffer(
-                    self.kernel.info,
-                    position,
-                    buffer.read(capture.inert_stream()).0,
-                    is_written,
-                )?;
-            }
+    /// Makes the stream wait for the earlier work on the buffer for one parameter.
+    #[inline]
+    fn begin_use<'b>(
+        &self,
+        submission: &Submission<'b>,
+        position: usize,
+        buffer: CudaView<'b, u8>,
+        access: Access,
+    ) -> Result<BufferUse<'b>, Error> {
+        self.check_context(position, &buffer)?;
+        submission.begin(buffer, access).map_err(|cause| failed(self.kernel, cause))
+    }
+
+    #[inline]
+    fn check_context(&self, position: usize, buffer: &CudaView<'_, u8>) -> Result<(), Error> {
+        let owner = buffer.stream().context();
+        if is_same(owner, self.stream.context()) {
+            return Ok(());
         }
+        let fault = foreign_buffer(owner, self.stream.context());
+        Err(self.unusable_buffer(ErrorKind::WrongContext, position, &fault))
+    }
+
+    /// A misaligned access would end the context, with all the memory in it.
+    #[inline]
+    fn check_alignment(&self, position: usize, address: u64) -> Result<(), Error> {
+        let alignment = self.kernel.info.parameters[position].pointee_alignment;
+        if address & (alignment - 1) == 0 {
+            return Ok(());
+        }
+        Err(self.misaligned(position, address))
+    }
+
+    #[cold]
+    fn misaligned(&self, position: usize, address: u64) -> Error {
+        let Parameter { cpp_type, pointee_alignment, .. } = self.kernel.info.parameters[position];
+        let fault = format!(
+            "starts at {address:#x}, and a `{cpp_type}` must be aligned to {pointee_alignment} \
+             bytes; start it at a multiple of that, or copy the data to a buffer of its own"
+        );
+        self.unusable_buffer(ErrorKind::Misaligned, position, &fault)
+    }
+
+    #[cold]
+    fn unusable_buffer(&self, kind: ErrorKind, position: usize, fault: &str) -> Error {
+        let kernel = self.kernel.info;
+        let parameter = kernel.parameter_label(position);
+        Error::new(kind, format!("`{}`: the buffer for {parameter} {fault}", kernel.name))
+    }
+
+    /// Launches into a capture. Nothing runs now, so the buffers are checked and not ordered.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`].
+    #[cold]
+    unsafe fn capture(
+        &self,
+        module: &Module,
+        arguments: &[Argument<'_>],
+        addresses: &mut [u64],
+        values: &mut [*mut c_void],
+    ) -> Result<(), Error> {
+        let capture = Capture::of(self.stream);
+        let reader = AddressReader::new(self.stream.context())
+            .map_err(|cause| failed(self.kernel, cause))?;
+        for (position, argument) in arguments.iter().enumerate() {
+            let Some((memory, access)) = argument.pointer() else { continue };
+            addresses[position] = match memory {
+                Memory::Address(address) => address,
+                Memory::Buffer(buffer) => {
+                    self.check_context(position, &buffer)?;
+                    let address = reader.address(&buffer);
+                    if !buffer.is_empty()
+                        && let Some(fault) = capture.buffer_fault(address, access)
+                    {
+                        return Err(self.unusable_buffer(ErrorKind::Graph, position, fault));
+                    }
+                    address
+                }
+            };
+            self.check_alignment(position, addresses[position])?;
+        }
+        point_to_values(arguments, addresses, values);
+        // SAFETY: `values` points to one live value per parameter; the caller vouches for the rest.
+        unsafe { self.call_driver(values) }?;
         capture.add_launch(module);
-        Ok(capture)
+        Ok(())
     }
 
     /// # Safety
@@ -161,22 +197,18 @@ impl<'a> Prepared<'a> {
     /// `values` points to one value of the right type for each parameter.
     #[inline]
     unsafe fn call_driver(&self, values: &mut [*mut c_void]) -> Result<(), Error> {
-        let context = self.stream.context();
-        // cudarc leaves the failure of a wait in the context.
-        if context.is_in_multi_stream_mode() {
-            context.check_err().map_err(|cause| failed(self.kernel, cause))?;
-        }
         let function = self.kernel.function.cu_function();
         let (stream, values, extra) =
             (self.stream.cu_stream(), values.as_mut_ptr(), ptr::null_mut());
         let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, .. } = self.geometry;
         // SAFETY: the handles are alive, and the caller vouches for `values`.
         let status = unsafe {
-            match self.geometry.has_attributes() {
-                true => self.geometry.with_config(stream, |config| {
+            if self.geometry.has_attributes() {
+                self.geometry.with_config(stream, |config| {
                     sys::cuLaunchKernelEx(config, function, values, extra)
-                }),
-                false => sys::cuLaunchKernel(
+                })
+            } else {
+                sys::cuLaunchKernel(
                     function,
                     gx,
                     gy,
@@ -188,7 +220,7 @@ impl<'a> Prepared<'a> {
                     stream,
                     values,
                     extra,
-                ),
+                )
             }
         };
         status.result().map_err(|cause| failed(self.kernel, cause))
@@ -198,12 +230,4 @@ impl<'a> Prepared<'a> {
 #[cold]
 fn failed(kernel: &LoadedKernel, cause: DriverError) -> Error {
     Error::driver(format_args!("launching `{}`", kernel.info.name), cause)
-}
-
-#[cold]
-fn unusable_buffer(module: &Module, kernel: usize, position: usize, fault: &str) -> Error {
-    let info = &module.kernels()[kernel];
-    let message =
-        format!("`{}`: the buffer for `{}` {fault}", info.name, info.parameters[position].name);
-    Error::new(ErrorKind::WrongContext, message)
 }

@@ -13,7 +13,10 @@ use std::{
 use cudarc::driver::{CudaContext, DriverError, sys};
 
 use super::Resident;
-use crate::{Error, driver::Device, embedded::Embedded, graph::outside_capture, lock};
+use crate::{
+    Error, driver::Device, embedded::Embedded, graph::outside_capture, lock,
+    undocumented::handle_without_ownership,
+};
 
 const LOG_TARGET: &str = "kernel_runtime::cache";
 
@@ -46,8 +49,7 @@ pub struct CacheStatistics {
 
 /// The context as cached modules see it.
 pub(super) struct Host {
-    /// A second handle that does not own the context, so that cudarc's modules, which hold their
-    /// context, do not keep the user's alive. Dropping it would destroy the context.
+    /// A handle that does not own the context. Dropping it would destroy the context.
     pub context: ManuallyDrop<Arc<CudaContext>>,
     pub device: Device,
     pub images_loaded: AtomicU64,
@@ -166,11 +168,9 @@ impl State {
         }
         contexts.retain(|state| !state.has_ended(context));
         let device = Device::of(context)?;
-        // SAFETY: the handles are valid. The result is never dropped, and is used only while a
-        // `ModuleCache` or `Module` holds the real context.
-        let borrowed = ManuallyDrop::new(unsafe {
-            CudaContext::from_raw_context(context.ordinal(), context.cu_device(), context.cu_ctx())
-        }?);
+        // SAFETY: the result is never dropped, and is used only while a `ModuleCache` or `Module`
+        // holds the real context. Dropping a `State` forgets its modules.
+        let borrowed = unsafe { handle_without_ownership(context) }?;
         let state = Arc::new(Self {
             id,
             sole_owner: (!context.is_primary()).then(|| Arc::downgrade(context)),

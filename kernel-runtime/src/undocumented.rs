@@ -1,0 +1,289 @@
+//! All that relies on what cudarc does but does not promise. Most of it orders buffers.
+//!
+//! cudarc gives each buffer a *write event* and a *read event*, and frees it on its *home*, the
+//! stream that allocated it. We keep one rule: **each launch or replay that uses a buffer waits
+//! for its write event and then records it**, even if it only reads. That event so stands for all
+//! our uses, and cudarc waits for it before its own work and before the free. The read event would
+//! not do, since it forgets each reader when the next one comes.
+//!
+//! Each reliance has a test of its name in `tests/tests/ordering/cudarc.rs`:
+//!
+//! - `uses_and_frees_wait_for_the_write_event`, whatever recorded it.
+//! - `the_read_event_holds_only_the_last_reader`, which is the reason for the rule above.
+//! - `the_buffers_handle_decides_on_waits_and_the_streams_on_records`.
+//! - `ordering_is_on_while_a_created_stream_is_counted`. Other streams are not counted.
+//! - `the_first_stream_waits_for_the_context_unless_it_is_forked`.
+//! - `a_stream_holds_one_count_of_its_handle`, and nothing else that must be dropped.
+//! - `a_view_points_to_its_buffers_write_event`, in one of its five words.
+//! - `the_guard_of_a_read_has_the_read_event_and_may_be_forgotten`.
+//! - `a_failed_wait_is_left_in_the_streams_handle`.
+//! - `a_pending_error_keeps_a_wait_from_the_driver`.
+//! - `a_handle_of_a_null_context_destroys_nothing`.
+//! - `a_module_acts_on_its_context_only_through_its_handle`.
+
+use std::{
+    mem::{self, ManuallyDrop},
+    ptr,
+    sync::{
+        Arc, Mutex, PoisonError, RwLock, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use cudarc::driver::{
+    CudaContext, CudaEvent, CudaSlice, CudaStream, CudaView, DevicePtr, DeviceSlice, DriverError,
+    SyncOnDrop, result, sys,
+};
+
+use crate::{
+    argument::Access,
+    context::{is_same, is_same_stream},
+    graph::outside_capture,
+    lock,
+};
+
+/// One launch or replay, ordered with all other work on its buffers.
+///
+/// Call [`begin`](Self::begin) for each buffer, queue the work, and call
+/// [`finish`](Self::finish). The stream's context is current throughout, and owns the buffers.
+pub(crate) struct Submission<'a> {
+    stream: &'a CudaStream,
+    gate: &'static Gate,
+    finished_before: u64,
+}
+
+/// One buffer of a [`Submission`].
+pub(crate) struct BufferUse<'a> {
+    pub address: u64,
+    buffer: CudaView<'a, u8>,
+    /// `None` if the buffer was made while the user had event tracking turned off.
+    read_event: Option<&'a CudaEvent>,
+}
+
+/// Keeps two threads that share a buffer from recording over each other's use of it.
+#[repr(align(64))]
+struct Gate {
+    recording: Mutex<()>,
+    /// How many submissions have recorded their uses.
+    finished: AtomicU64,
+}
+
+/// Contexts are spread over several gates, so that threads on different GPUs seldom share one.
+static GATES: [Gate; 61] =
+    [const { Gate { recording: Mutex::new(()), finished: AtomicU64::new(0) } }; 61];
+
+impl<'a> Submission<'a> {
+    #[inline]
+    pub(crate) fn new(stream: &'a CudaStream) -> Self {
+        let gate = &GATES[stream.context().cu_ctx().addr() % GATES.len()];
+        Self { stream, gate, finished_before: gate.finished.load(Ordering::Acquire) }
+    }
+
+    /// Makes the stream wait for the earlier work on `buffer`.
+    #[inline]
+    pub(crate) fn begin(
+        &self,
+        buffer: CudaView<'a, u8>,
+        access: Access,
+    ) -> Result<BufferUse<'a>, DriverError> {
+        let home = buffer.stream();
+        keep_ordered(home, self.stream)?;
+        let (address, guard) = buffer.slice(..).view_ptr(self.stream);
+        let read_event = disarm(guard);
+        if home.context().is_managing_stream_synchronization() {
+            self.stream.context().check_err()?;
+            if let (Access::Write, Some(read_event)) = (access, read_event) {
+                self.wait(read_event)?;
+            }
+        }
+        Ok(BufferUse { address, buffer, read_event })
+    }
+
+    /// Makes later work on the buffers, and their frees, wait for what was just queued.
+    #[inline]
+    pub(crate) fn finish<'b>(
+        self,
+        uses: impl Iterator<Item = &'b BufferUse<'b>>,
+    ) -> Result<(), DriverError> {
+        let mut uses = uses.filter(|buffer_use| self.must_record(buffer_use)).peekable();
+        if uses.peek().is_none() {
+            return Ok(());
+        }
+        let _turn = lock(&self.gate.recording);
+        let was_overtaken = self.gate.finished.load(Ordering::Acquire) != self.finished_before;
+        let recorded = uses.try_for_each(|buffer_use| self.record(buffer_use, was_overtaken));
+        self.gate.finished.fetch_add(1, Ordering::Release);
+        recorded
+    }
+
+    /// Only the default stream can do without events, as [`keep_ordering_on`] waits for it.
+    #[inline]
+    fn must_record(&self, buffer_use: &BufferUse<'_>) -> bool {
+        let owner = buffer_use.buffer.stream().context();
+        let is_only_stream = self.stream.cu_stream().is_null() && !owner.is_in_multi_stream_mode();
+        !is_only_stream && owner.is_event_tracking() && buffer_use.read_event.is_some()
+    }
+
+    fn record(&self, buffer_use: &BufferUse<'_>, was_overtaken: bool) -> Result<(), DriverError> {
+        let stream = self.stream.cu_stream();
+        let Some(write_event) = buffer_use.write_event() else {
+            // A cudarc whose views have changed costs speed, and never order.
+            // SAFETY: the stream is alive.
+            return unsafe { result::stream::synchronize(stream) };
+        };
+        // Another thread may have recorded its own read since `begin` waited.
+        if was_overtaken {
+            self.wait(write_event)?;
+        }
+        // SAFETY: both are alive, and belong to the context that is current.
+        unsafe { result::event::record(write_event.cu_event(), stream) }
+    }
+
+    /// Unlike cudarc's `wait`, this does not bind the context once more for each buffer.
+    fn wait(&self, event: &CudaEvent) -> Result<(), DriverError> {
+        let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+        // SAFETY: both are alive.
+        unsafe { result::stream::wait_event(self.stream.cu_stream(), event.cu_event(), flags) }
+    }
+}
+
+impl<'a> BufferUse<'a> {
+    /// cudarc hands out the write event only to a `&mut`, though every view points to it.
+    ///
+    /// A view has five words, in an order that rustc chooses. Four have values that we know, so
+    /// the event is behind the fifth. `None` if the view is not like that.
+    fn write_event(&self) -> Option<&'a CudaEvent> {
+        type Words = [*const Option<CudaEvent>; 5];
+        if size_of::<CudaView<'_, u8>>() != size_of::<Words>() {
+            return None;
+        }
+        // SAFETY: the sizes are equal, and a view's five integers and references leave no padding.
+        let words: Words = unsafe { mem::transmute_copy(&self.buffer) };
+        let read_event = ptr::from_ref(self.read_event?).addr();
+        let home = ptr::from_ref(self.buffer.stream()).addr();
+        let known = [self.address as usize, self.buffer.len(), read_event, home];
+        let mut unknown = words.into_iter().filter(|word| !known.contains(&word.addr()));
+        let write_event = unknown.next()?;
+        let is_in_same_slice = write_event.addr().abs_diff(read_event) < size_of::<CudaSlice<u8>>();
+        if unknown.next().is_some() || !is_in_same_slice {
+            return None;
+        }
+        // SAFETY: this word is the view's `&'a Option<CudaEvent>`.
+        unsafe { &*write_event }.as_ref()
+    }
+}
+
+/// Keeps the guard of a read from recording over the buffer's last reader, and gives its event.
+#[inline]
+fn disarm(guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
+    match *ManuallyDrop::new(guard) {
+        SyncOnDrop::Record(Some((read_event, _))) => Some(read_event),
+        _ => None,
+    }
+}
+
+/// The address of `buffer`, after making `stream` wait for its write event.
+///
+/// A failure is left in the stream's handle, as cudarc does.
+pub(crate) fn address_after_writes<T>(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> u64 {
+    if is_same(buffer.stream().context(), stream.context()) {
+        stream.context().record_err(keep_ordered(buffer.stream(), stream));
+    }
+    let (address, guard) = buffer.device_ptr(stream);
+    disarm(guard);
+    address
+}
+
+/// Makes sure that cudarc orders a buffer of `home` from now on, if `stream` is another one.
+#[inline]
+fn keep_ordered(home: &CudaStream, stream: &CudaStream) -> Result<(), DriverError> {
+    if is_same_stream(home, stream) || !home.context().is_event_tracking() {
+        return Ok(());
+    }
+    keep_ordering_on(home.context())?;
+    if !Arc::ptr_eq(home.context(), stream.context()) {
+        keep_ordering_on(stream.context())?;
+    }
+    Ok(())
+}
+
+/// The handles that [`keep_ordering_on`] has seen to. Each `Weak` keeps its address from reuse.
+static ORDERED_HANDLES: RwLock<Vec<Weak<CudaContext>>> = RwLock::new(Vec::new());
+
+/// Turns cudarc's ordering on for as long as `handle` lives, unless the user has turned it off.
+///
+/// cudarc orders buffers only while a stream that the same handle created is alive. That misses
+/// per-thread and borrowed streams, those of other handles, and work that outlasts its stream.
+pub(crate) fn keep_ordering_on(handle: &Arc<CudaContext>) -> Result<(), DriverError> {
+    let handles = ORDERED_HANDLES.read().unwrap_or_else(PoisonError::into_inner);
+    let is_done = handles.iter().any(|known| known.as_ptr() == Arc::as_ptr(handle));
+    drop(handles);
+    if is_done || !handle.is_event_tracking() {
+        return Ok(());
+    }
+    outside_capture(|| count_a_lasting_stream(handle))?;
+    let mut handles = ORDERED_HANDLES.write().unwrap_or_else(PoisonError::into_inner);
+    handles.retain(|known| known.strong_count() > 0);
+    handles.push(Arc::downgrade(handle));
+    Ok(())
+}
+
+/// Creates a stream and ends it behind cudarc's back. Leaking it would keep the context alive.
+#[cold]
+fn count_a_lasting_stream(handle: &Arc<CudaContext>) -> Result<(), DriverError> {
+    let stream = handle.new_stream()?;
+    // Work from before ordering was on has no events, and a `fork` turns it on without waiting.
+    handle.default_stream().synchronize()?;
+    let Some(stream) = Arc::into_inner(stream) else {
+        return Err(DriverError(sys::CUresult::CUDA_ERROR_ILLEGAL_STATE));
+    };
+    let stream = ManuallyDrop::new(stream);
+    // SAFETY: the stream is ours alone and is never dropped, so each of its parts ends once.
+    unsafe {
+        drop(ptr::read(stream.context()));
+        result::stream::destroy(stream.cu_stream())
+    }
+}
+
+/// Gives the addresses of buffers without waiting for them, which would end a capture.
+///
+/// cudarc has no way to an address but `device_ptr`. Its wait first returns the pending error of
+/// the stream's handle, which `device_ptr` then puts back. So it never reaches the driver on the
+/// stream that this holds, whose handle has an error pending and no context.
+pub(crate) struct AddressReader(Arc<CudaStream>);
+
+impl AddressReader {
+    pub(crate) fn new(context: &CudaContext) -> Result<Self, DriverError> {
+        // SAFETY: the handles are valid, and cudarc neither uses nor destroys a null context.
+        let handle = unsafe {
+            // Making the handle pops the thread's context, so it gets one to pop.
+            sys::cuCtxPushCurrent_v2(context.cu_ctx()).result()?;
+            CudaContext::from_raw_context(context.ordinal(), context.cu_device(), ptr::null_mut())
+        }?;
+        handle.record_err::<()>(Err(DriverError(sys::CUresult::CUDA_ERROR_NOT_PERMITTED)));
+        Ok(Self(handle.default_stream()))
+    }
+
+    pub(crate) fn address<T>(&self, buffer: &impl DevicePtr<T>) -> u64 {
+        let (address, guard) = buffer.device_ptr(&self.0);
+        disarm(guard);
+        address
+    }
+}
+
+/// A second handle that does not own the context. cudarc's modules hold the handle that loaded
+/// them, so cached ones would otherwise keep the user's context alive.
+///
+/// # Safety
+///
+/// It is never dropped, which would destroy the context. It and its modules are used only while
+/// the context lives, and modules that outlive the context are forgotten.
+pub(crate) unsafe fn handle_without_ownership(
+    context: &CudaContext,
+) -> Result<ManuallyDrop<Arc<CudaContext>>, DriverError> {
+    // SAFETY: the handles are valid, and the caller never lets the result destroy the context.
+    let handle = unsafe {
+        CudaContext::from_raw_context(context.ordinal(), context.cu_device(), context.cu_ctx())
+    }?;
+    Ok(ManuallyDrop::new(handle))
+}
