@@ -1,11 +1,14 @@
-//! Compiles the kernels that the tests launch.
+//! Compiles the kernels that the tests launch, and the stand-in driver.
 
-use std::{path::Path, process::Command};
+use std::{env, path::Path, process::Command};
 
-use kernel_build::{Build, Compiler, Report, Setup, Source};
+use kernel_build::{Build, Compiler, Report, Setup, Source, Standard};
 
 fn main() {
     describe_machine();
+    if env::var("CARGO_CFG_TARGET_OS").unwrap() == "linux" {
+        compile_stand_in_driver();
+    }
 
     let heavy = "kernels/reports/register_heavy.cu";
     let parts = ["kernels/backends/caller.cu", "kernels/backends/callee.cu"];
@@ -43,7 +46,37 @@ fn main() {
     ] {
         build.source(Source::new(format!("kernels/units/{case}.cu")).kernels_per_unit(1));
     }
+    add_files_that_tempt_a_split(&mut build);
     build.compile();
+}
+
+/// These have the default splitting, and the flags that their first comments state.
+fn add_files_that_tempt_a_split(build: &mut Build) {
+    build.file("kernels/units/asm_global.cu").file("kernels/units/shared_alignment.cu");
+    build.source(Source::new("kernels/units/requires_clause.cu").standard(Standard::Cpp20));
+    build.source(
+        Source::new("kernels/units/column.cu")
+            .standard(Standard::Cpp20)
+            .flag("--expt-relaxed-constexpr"),
+    );
+    build.source(
+        Source::new("kernels/units/mutable_in_system_header.cu")
+            .flag("-isystem kernels/units/system"),
+    );
+}
+
+/// The tests embed it, so that they also run on a machine that has a GPU and no Rust.
+fn compile_stand_in_driver() {
+    println!("cargo::rerun-if-changed=driver");
+    let library = Path::new(&env::var_os("OUT_DIR").unwrap()).join("stand_in_driver.so");
+    let status = Command::new(env::var_os("RUSTC").unwrap())
+        .args(["driver/lib.rs", "--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols"])
+        .args(["--target", &env::var("TARGET").unwrap()])
+        .args(["-Clink-arg=-Wl,-soname,libcuda.so", "-o"])
+        .arg(&library)
+        .status();
+    assert!(status.unwrap().success(), "the stand-in driver does not compile");
+    println!("cargo::rustc-env=STAND_IN_DRIVER={}", library.display());
 }
 
 /// Lets tests that this machine cannot run show as ignored.

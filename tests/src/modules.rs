@@ -41,8 +41,13 @@ include_kernel!(pub mod optimized = "optimized");
 pub mod units {
     use kernel_runtime::include_kernel;
 
+    include_kernel!(pub "kernels/units/asm_global.cu");
     include_kernel!(pub "kernels/units/braces_and_pragmas.cu");
+    include_kernel!(pub "kernels/units/column.cu");
     include_kernel!(pub "kernels/units/constant_tables.cu");
+    include_kernel!(pub "kernels/units/mutable_in_system_header.cu");
+    include_kernel!(pub "kernels/units/requires_clause.cu");
+    include_kernel!(pub "kernels/units/shared_alignment.cu");
     include_kernel!(pub "kernels/units/shared_callee.cu");
     include_kernel!(pub "kernels/units/shared_memory.cu");
     include_kernel!(pub "kernels/units/whole_device_launch.cu");

@@ -19,6 +19,8 @@ extern "C" __global__ void copy_byte(const void* from, void* to) {
   *static_cast<char*>(to) = *static_cast<const char*>(from);
 }
 
+extern "C" __global__ void copy_vector(const float4* from, float4* to) { *to = *from; }
+
 extern "C" __global__ void mark_last(size_t n, size_t* last) {
   size_t i = blockIdx.x * size_t{blockDim.x} + threadIdx.x;
   if (i == n - 1) *last = i;

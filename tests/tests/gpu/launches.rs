@@ -7,7 +7,7 @@ use std::{
 
 use kernel_runtime::{
     DevicePointer, Elements, ErrorKind, Launch, Null, Reinterpret, WriteShared,
-    cudarc::driver::{CudaContext, CudaSlice, LaunchConfig},
+    cudarc::driver::{CudaSlice, LaunchConfig},
     types::*,
 };
 use kernel_tests::{basics, heavy, names};
@@ -200,8 +200,8 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 fn a_launch_does_not_allocate() -> Outcome {
     let (context, default_stream) = gpu();
     let module = basics::load(&context)?;
-    for stream in [default_stream, context.new_stream()?] {
-        let (x, mut y) = (stream.alloc_zeros::<f32>(8)?, stream.alloc_zeros::<f32>(8)?);
+    for stream in [default_stream.clone(), context.new_stream()?, context.per_thread_stream()] {
+        let (x, mut y) = (default_stream.alloc_zeros::<f32>(8)?, stream.alloc_zeros::<f32>(8)?);
         let mut launch = || unsafe { module.add(&stream, Launch::new(1, 8), 8, 1.0, &x, &mut y) };
         launch()?;
         let before = ALLOCATIONS.get();
@@ -213,11 +213,17 @@ fn a_launch_does_not_allocate() -> Outcome {
 
 #[test]
 #[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
-fn a_buffer_that_cudarc_would_not_order_is_refused() -> Outcome {
-    let (first, second) = (CudaContext::new(0)?, CudaContext::new(0)?);
-    let (module, mut y) = (basics::load(&second)?, first.default_stream().alloc_zeros::<f32>(1)?);
-    unsafe { module.add(&second.default_stream(), Elements(1), 1, 1.0, Null, &mut y)? };
-    let result = unsafe { module.add(&*second.new_stream()?, Elements(1), 1, 1.0, Null, &mut y) };
-    assert_fails(result, ErrorKind::WrongContext, &["another `CudaContext::new`"]);
+fn a_misaligned_view_is_refused_and_the_context_lives_on() -> Outcome {
+    let (context, stream) = gpu();
+    let module = basics::load(&context)?;
+    let x = stream.clone_htod(&[0.0_f32, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])?;
+    let mut y = stream.alloc_zeros::<float4>(1)?;
+    let address = format!("{:#x}", DevicePointer::of(&x.slice(1..), &stream).address());
+    let result =
+        unsafe { module.copy_vector(&stream, one_thread(), Reinterpret(x.slice(1..)), &mut y) };
+    stream.synchronize()?;
+    assert_fails(result, ErrorKind::Misaligned, &["`from`", &address, "aligned to 16 bytes"]);
+    unsafe { module.copy_vector(&stream, one_thread(), Reinterpret(x.slice(4..)), &mut y)? };
+    assert_eq!(stream.clone_dtoh(&y)?, [[4.0, 5.0, 6.0, 7.0].into()]);
     Ok(())
 }

@@ -17,6 +17,7 @@ mod features;
 mod graphs;
 mod launches;
 mod loading;
+mod ordering;
 mod types;
 mod units;
 

@@ -67,3 +67,72 @@ fn split_files_give_the_whole_files_answers() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn a_counter_in_inline_assembly_is_shared() -> Outcome {
+    let (context, stream) = gpu();
+    let module = asm_global::load(&context)?;
+    let mut out = stream.alloc_zeros::<u32>(1)?;
+    unsafe {
+        module.a(&stream, one_thread(), &mut out)?;
+        module.b(&stream, one_thread(), &mut out)?;
+    }
+    assert_eq!(stream.clone_dtoh(&out)?[0], 1);
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn a_mutable_member_from_a_system_header_is_shared() -> Outcome {
+    let (context, stream) = gpu();
+    let module = mutable_in_system_header::load(&context)?;
+    let mut out = stream.alloc_zeros::<u32>(1)?;
+    unsafe {
+        module.a(&stream, one_thread(), &mut out)?;
+        module.b(&stream, one_thread(), &mut out)?;
+    }
+    assert_eq!(stream.clone_dtoh(&out)?[0], 1);
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn an_overload_after_a_requires_clause_is_called() -> Outcome {
+    let (context, stream) = gpu();
+    let module = requires_clause::load(&context)?;
+    let mut out = stream.alloc_zeros::<f32>(2)?;
+    unsafe {
+        module.a(&stream, one_thread(), &mut out)?;
+        module.b(&stream, one_thread(), &mut out)?;
+    }
+    assert_eq!(stream.clone_dtoh(&out)?[0], 1.5);
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn dynamic_shared_memory_has_the_whole_files_alignment() -> Outcome {
+    let (context, stream) = gpu();
+    let module = shared_alignment::load(&context)?;
+    let mut out = stream.clone_htod(&[u32::MAX, 0, 0])?;
+    unsafe {
+        module.b(&stream, one_thread().shared_memory(4), &mut out)?;
+    }
+    assert_eq!(stream.clone_dtoh(&out)?[0], 0);
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(has_gpu), ignore = "needs a GPU")]
+fn a_source_location_has_its_true_column() -> Outcome {
+    let (context, stream) = gpu();
+    let module = column::load(&context)?;
+    let mut out = stream.alloc_zeros::<i32>(1)?;
+    unsafe {
+        module.a(&stream, one_thread(), &mut out)?;
+    }
+    // This is what plain nvcc stores.
+    assert_eq!(stream.clone_dtoh(&out)?[0], 69);
+    Ok(())
+}
