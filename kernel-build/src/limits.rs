@@ -6,5 +6,8 @@ pub(crate) const SOURCE_BYTES: u64 = 256 << 20;
 /// Kernels in one module.
 pub(crate) const KERNELS: usize = 65_536;
 
+/// Data members of one class, with those that it inherits. C++ asks compilers for this many.
+pub(crate) const FIELDS: usize = 16_384;
+
 /// Structs, arrays and pointers inside each other in one type.
 pub(crate) const TYPE_NESTING: usize = 128;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kernel_manifest::{Kernel, Type};
+use kernel_manifest::{Kernel, Type, Variable};
 use proc_macro2::{Ident, Span};
 
 /// Longer names, which heavy templates make, are cut and given a hash.
@@ -126,32 +126,63 @@ fn with_hash(name: &str, identity: &str) -> String {
 /// When two kernels would share a name, both change. So adding a kernel can break a call, but
 /// cannot point it at another kernel.
 pub(crate) fn wrappers(kernels: &[Kernel]) -> Vec<String> {
-    let mut names: Vec<_> =
-        kernels.iter().map(|k| Scope::default().claim(&flatten(&k.name))).collect();
-    let with_types = |name: &str, kernel: &Kernel| {
-        let types = kernel.parameters.iter().flatten().map(|parameter| type_word(&parameter.ty));
-        shorten(
-            [name.to_owned()].into_iter().chain(types).collect::<Vec<_>>().join("_"),
-            &kernel.symbol,
-        )
-    };
-    rename_shared(&mut names, kernels, with_types);
-    rename_shared(&mut names, kernels, |name, kernel| with_hash(name, &kernel.symbol));
+    let mut names: Vec<_> = kernels.iter().map(|k| method_name(&k.name, &k.short_name)).collect();
+    rename_shared(&mut names, kernels, with_parameter_types);
+    rename_shared(&mut names, kernels, |name, kernel| with_hash(name, &identity(kernel)));
     names
 }
 
-fn rename_shared(
-    names: &mut [String],
-    kernels: &[Kernel],
-    rename: impl Fn(&str, &Kernel) -> String,
-) {
+/// The name wanted for each variable's accessor, by the same rule as for kernels.
+pub(crate) fn accessors(variables: &[Variable], wrappers: &Scope) -> Vec<String> {
+    let mut names = Vec::new();
+    for variable in variables {
+        let wanted = method_name(&variable.name, &variable.short_name);
+        names.push(Scope::default().claim_unless(&wanted, |name| wrappers.contains(name)));
+    }
+    rename_shared(&mut names, variables, |name, variable| with_hash(name, &variable.name));
+    rename_shared(&mut names, variables, |name, variable| with_hash(name, &variable.symbol));
+    names
+}
+
+/// Names for the fields of a struct or the enumerators of an enum, whatever order they are in.
+/// One that Rust can spell stays as it is, and others that would share a name get a hash.
+pub(crate) fn members(cpp_names: &[&str], scope: &mut Scope) -> Vec<String> {
+    let mut names: Vec<_> = cpp_names.iter().map(|name| Scope::default().claim(name)).collect();
+    rename_shared(&mut names, cpp_names, |name, cpp_name| {
+        if name == *cpp_name { name.to_owned() } else { with_hash(name, cpp_name) }
+    });
+    names.iter().map(|name| scope.claim(name)).collect()
+}
+
+fn method_name(name: &str, short_name: &Option<String>) -> String {
+    Scope::default().claim(&flatten(short_name.as_deref().unwrap_or(name)))
+}
+
+fn with_parameter_types(name: &str, kernel: &Kernel) -> String {
+    let mut words = vec![name.to_owned()];
+    words.extend(kernel.parameters.iter().flatten().map(|parameter| type_word(&parameter.ty)));
+    shorten(words.join("_"), &identity(kernel))
+}
+
+/// What a kernel's hash is made of. A symbol has only an enumerator's number, which could pass to
+/// another enumerator.
+fn identity(kernel: &Kernel) -> String {
+    match kernel.short_name {
+        Some(_) => format!("{} {}", kernel.name, kernel.symbol),
+        None => kernel.symbol.clone(),
+    }
+}
+
+/// Renames every owner of a name that has more than one.
+fn rename_shared<T>(names: &mut [String], owners: &[T], rename: impl Fn(&str, &T) -> String) {
     let mut uses = HashMap::<String, usize>::new();
     for name in names.iter() {
         *uses.entry(name.clone()).or_default() += 1;
     }
-    for (name, kernel) in names.iter_mut().zip(kernels).filter(|(name, _)| uses[name.as_str()] > 1)
-    {
-        *name = rename(name, kernel);
+    for (name, owner) in names.iter_mut().zip(owners) {
+        if uses[name.as_str()] > 1 {
+            *name = rename(name, owner);
+        }
     }
 }
 
@@ -206,6 +237,17 @@ mod tests {
         let [a, b] = ["a", "b"].map(|last| flatten(&format!("k<{}{last}>", "Tile, ".repeat(40))));
         assert_eq!(a.len(), LONGEST_NAME);
         assert_ne!(a, b);
+    }
+
+    #[test]
+    fn members_keep_their_names_in_any_order() {
+        let cpp_names = ["self", "self_", "größe", "grüße", "crate"];
+        let names = members(&cpp_names, &mut Scope::default());
+        assert_eq!([&names[1], &names[4]], ["self_", "crate_"]);
+        let reversed: Vec<_> = cpp_names.into_iter().rev().collect();
+        let mut again = members(&reversed, &mut Scope::default());
+        again.reverse();
+        assert_eq!(names, again);
     }
 
     #[test]

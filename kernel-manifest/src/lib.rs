@@ -22,4 +22,6 @@ pub use manifest::{
 pub use nearest::nearest_names;
 pub use resources::{Occupancy, Resources};
 #[cfg(feature = "serde")]
-pub use types::{Definition, Definitions, Enumerator, Field, Layout, Scalar, Shape, Type};
+pub use types::{
+    DefaultValue, Definition, Definitions, Enumerator, Field, Layout, Scalar, Shape, Type,
+};

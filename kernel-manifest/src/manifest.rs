@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Arch, Definitions, Resources, Type};
 
 /// The format number, by which the macro knows a manifest of another release. Users store none.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Where an image lies in the module's image file.
 pub type ImageRange = Range<usize>;
@@ -69,6 +69,8 @@ pub struct Location {
 pub struct Kernel {
     /// The qualified C++ name, with template arguments.
     pub name: String,
+    /// If enumerators are among those: the name without their enums, as in `act<Silu>`.
+    pub short_name: Option<String>,
     /// The name in the image.
     pub symbol: String,
     /// Where it is defined.
@@ -153,6 +155,8 @@ pub struct SpillLine {
 pub struct Variable {
     /// The qualified C++ name.
     pub name: String,
+    /// As for a [`Kernel`].
+    pub short_name: Option<String>,
     /// The name in the image.
     pub symbol: String,
     /// Its type.

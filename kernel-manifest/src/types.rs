@@ -68,6 +68,27 @@ impl Scalar {
         let integers = if signed { [I8, I16, I32, I64, I128] } else { [U8, U16, U32, U64, U128] };
         integers.into_iter().find(|integer| integer.size() == bytes)
     }
+
+    /// Whether it is an integer that can be negative.
+    pub fn is_signed_integer(self) -> bool {
+        use Scalar::*;
+        matches!(self, I8 | I16 | I32 | I64 | I128 | Isize)
+    }
+
+    /// The value that this integer has in the low bytes of `bits`, sign-extended if negative.
+    pub fn extend(self, bits: u128) -> u128 {
+        let unused = 128 - 8 * self.size();
+        if self.is_signed_integer() {
+            ((bits << unused).cast_signed() >> unused).cast_unsigned()
+        } else {
+            (bits << unused) >> unused
+        }
+    }
+
+    /// Such a value in decimal.
+    pub fn show(self, bits: u128) -> String {
+        if self.is_signed_integer() { bits.cast_signed().to_string() } else { bits.to_string() }
+    }
 }
 
 /// Size and alignment, in bytes.
@@ -86,6 +107,33 @@ pub struct Definition {
     pub layout: Layout,
     /// What it holds.
     pub shape: Shape,
+    /// The value of `T{}`.
+    pub default: DefaultValue,
+}
+
+/// The value that C++ gives an object when it is given none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DefaultValue {
+    /// Every byte is zero.
+    Zeros,
+    /// The whole object's bytes, of which some are not zero.
+    Bytes(Vec<u8>),
+    /// There is no such value, or it is not known until the program runs.
+    NotConstant,
+}
+
+impl DefaultValue {
+    /// The value that consists of `bytes`.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        if bytes.iter().all(|byte| *byte == 0) { Self::Zeros } else { Self::Bytes(bytes.to_vec()) }
+    }
+
+    /// The value of the member that has `size` bytes at `offset`.
+    pub fn part(&self, offset: u64, size: u64) -> Self {
+        let Self::Bytes(bytes) = self else { return self.clone() };
+        let range = offset as usize..offset.saturating_add(size) as usize;
+        bytes.get(range).map_or(Self::NotConstant, Self::from_bytes)
+    }
 }
 
 /// What a [`Definition`] holds.
@@ -120,7 +168,7 @@ pub struct Enumerator {
     /// Its unqualified C++ name.
     pub name: String,
     /// Its value, sign-extended if negative.
-    pub bits: u64,
+    pub bits: u128,
 }
 
 impl Type {
@@ -158,6 +206,17 @@ impl Type {
 }
 
 impl Definition {
+    /// Makes this the one definition for itself and `other`, unless their layouts differ. Default
+    /// values that differ leave none.
+    #[must_use]
+    pub fn unite(&mut self, other: &Self) -> bool {
+        let is_same = self.layout == other.layout && self.shape == other.shape;
+        if is_same && self.default != other.default {
+            self.default = DefaultValue::NotConstant;
+        }
+        is_same
+    }
+
     /// The fields of a struct or union; none for other shapes.
     pub fn fields(&self) -> &[Field] {
         match &self.shape {
@@ -184,9 +243,9 @@ impl fmt::Display for Type {
 impl fmt::Display for Definition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes, aligned to {}", self.layout.size, self.layout.align)?;
-        if let Shape::Enum(_, enumerators) = &self.shape {
+        if let Shape::Enum(integer, enumerators) = &self.shape {
             for Enumerator { name, bits } in enumerators {
-                write!(f, "; {name} = {}", bits.cast_signed())?;
+                write!(f, "; {name} = {}", integer.show(*bits))?;
             }
         }
         for Field { name, offset, ty } in self.fields() {

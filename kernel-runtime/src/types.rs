@@ -22,11 +22,20 @@ macro_rules! plain_data {
 
 macro_rules! vector {
     ($name:ident, $align:literal, $element:ty, $length:literal, $($field:ident)*) => {
+        vector!($name, $align, $element, $length, $($field)*; Default::default());
+    };
+    ($name:ident, $align:literal, $element:ty, $length:literal, $($field:ident)*; $default:expr) => {
         #[doc = concat!("CUDA's `", stringify!($name), "`.")]
-        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        #[derive(Clone, Copy, Debug, PartialEq)]
         #[repr(C, align($align))]
         pub struct $name {
             $(#[doc = concat!("The ", stringify!($field), " component.")] pub $field: $element,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default),* }
+            }
         }
 
         impl From<[$element; $length]> for $name {
@@ -61,7 +70,8 @@ vectors! {
     f32: float1 float2 float3 float4, 4 8 16;
     f64: double1 double2 double3 double4, 8 16 16;
 }
-vector!(dim3, 4, u32, 3, x y z);
+// As in C++, its sides are 1 by default.
+vector!(dim3, 4, u32, 3, x y z; 1);
 vector!(half2, 4, f16, 2, x y);
 vector!(bfloat162, 4, bf16, 2, x y);
 

@@ -87,9 +87,10 @@ impl Assembled {
         })
     }
 
-    /// Takes those of `stubs` that are about this unit's kernels.
+    /// Takes those of `stubs` that are about this unit's kernels and variables.
     pub(super) fn keep_own_stubs(&mut self, mut stubs: Vec<Stub>) {
         let mut own: HashSet<_> = self.kernels.iter().map(|kernel| &kernel.symbol).collect();
+        own.extend(&self.variables);
         stubs.retain(|stub| own.remove(&stub.symbol));
         self.stubs = stubs;
     }

@@ -8,14 +8,13 @@ use super::{
     Assembled, Compiled, Job, Purpose,
     assemble::{Assembler, CUBIN_FILE},
     front_end::{Code, FrontEnd, Input},
-    type_pass::complete_interface,
 };
 use crate::{
     error::{Error, Result, fail},
-    read::{diagnostics, ptx::Ptx, ptxas::Log, stub::Stub},
+    read::{diagnostics, ptx::Ptx, ptxas::Log},
     run::{Context, Jobs, Priority, Step, Stored},
     toolkit::{JitLink, LinkInput, Nvcc},
-    types::Interface,
+    types::{Interface, Real},
 };
 
 /// From Hopper on, the linker counts the shared memory that the system keeps for each block.
@@ -25,7 +24,6 @@ const RESERVED_SHARED_BYTES: u32 = 1024;
 struct Part {
     object: Object,
     compiled: Compiled,
-    stubs: Vec<Stub>,
 }
 
 /// What the linker is given of one file.
@@ -56,14 +54,13 @@ pub(super) fn compile(job: Job<'_>, optimize: bool) -> Result<Stored<Compiled>> 
     let parts: Vec<_> = parts.into_iter().flatten().collect();
 
     let objects: Vec<_> = parts.iter().map(|part| &part.object).collect();
-    let mut unit = job.runner().with_token(Priority::Cost(module.source_bytes()), |context| {
+    let unit = job.runner().with_token(Priority::Cost(module.source_bytes()), |context| {
         if optimize {
             link_optimized(job, context, &nvcc, &arguments, &objects)
         } else {
             link_cubins(job, context, &nvcc, &relocatable, &objects)
         }
     })?;
-    unit.data.keep_own_stubs(parts.iter().flat_map(|part| part.stubs.clone()).collect());
     let (mut interface, mut warnings, mut inputs) = (Interface::default(), Vec::new(), Vec::new());
     for Part { compiled, .. } in parts {
         if let Err(name) = interface.merge(compiled.interface) {
@@ -92,8 +89,9 @@ fn compile_part(
         FrontEnd::new(&runner, Input::new(job, nvcc, arguments, file, &preprocessed.bytes))?;
     front.alias = format!("part{index}.cu");
     let priority = Priority::Cost(job.module.source_bytes());
+    let early = front.early_interface()?;
     let (hollow, code) = Jobs::join(
-        || front.interface(true, Priority::Cost(0)),
+        || early.clone().unwrap_or_else(|| front.interface(Priority::Cost(0))),
         || {
             if optimize {
                 front.whole_to(Code::LtoIr, &[arguments, &["-dlto".to_owned()]].concat(), priority)
@@ -103,19 +101,14 @@ fn compile_part(
         },
     );
     let Stored { data: finished, bytes: code } = code?;
-    let ptx = Ptx::parse(if optimize { "" } else { str::from_utf8(&code).unwrap_or_default() });
     let compiled = Compiled {
-        interface: complete_interface(
-            &front,
-            hollow,
-            ptx.entries.iter().map(|entry| entry.symbol),
-        )?,
+        interface: front.confirmed_or_unedited(hollow, &Real::of_stubs(&finished.stubs))?,
         warnings: [preprocessed.warnings.clone(), diagnostics::warnings(&finished.log)].concat(),
         inputs: front.text.inputs(),
         ..Compiled::default()
     };
     let name = crate::plan::display_name(file, &job.session.root);
-    Ok(Part { object: Object { name, code }, compiled, stubs: finished.stubs })
+    Ok(Part { object: Object { name, code }, compiled })
 }
 
 /// The driver's cache gives no report on a hit, so it is never used.

@@ -15,7 +15,7 @@ use crate::{
     read::{demangle::demangle, diagnostics, ptx::Ptx},
     run::{Context, Priority, Step, Stored},
     toolkit::{Nvcc, Nvvm},
-    types::{Interface, KernelInterface, check_against_ptx, from_ptx},
+    types::{Interface, KernelInterface, Name, check_against_ptx, from_ptx},
 };
 
 const DECLARATION_HEADERS: [&str; 4] = ["stdint.h", "cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h"];
@@ -125,7 +125,7 @@ fn declared_interface(
     let input = Input::new(job, nvcc, &[], &job.module.files[0], &preprocessed.bytes);
     let front = FrontEnd::new(&runner, input)?;
     inputs.extend(front.text.inputs());
-    Ok((front.interface(true, Priority::Blocking(0))?, inputs))
+    Ok((front.interface(Priority::Blocking(0))?, inputs))
 }
 
 fn apply_declarations(
@@ -181,6 +181,7 @@ fn fill_in_from_ptx(interface: &mut Interface, unit: &Assembled, ptx: &Ptx<'_>, 
             known.remove(&built.symbol).and_then(|kernel| kernel.parameters.ok()).filter(fits);
         interface.kernels.push(KernelInterface {
             symbol: built.symbol.clone(),
+            name: Name::of(&built.symbol),
             location: Location {
                 file: job.module.name.clone(),
                 line: if job.module.route == Route::Ptx { line } else { 0 },

@@ -5,14 +5,13 @@ use std::collections::HashMap;
 use super::{
     Assembled, Compiled, Job, Wanted,
     front_end::{FrontEnd, Input},
-    type_pass::complete_interface,
 };
 use crate::{
     error::{Result, unless_rejected},
     preprocessed::{Role, real_files},
     read::diagnostics::{headline, split_location},
     run::{Composite, Jobs, Priority, Runner, Stored},
-    types::Interface,
+    types::{Interface, Real},
     units::{
         Splitter, WholeReason, leak_between_bodies, reason_not_to_split, shared_memory_aligner,
     },
@@ -57,13 +56,14 @@ impl Composite for CompileFile<'_> {
 }
 
 fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
+    let early = front.early_interface()?;
     if let Some(reason) = reason_to_stay_whole(file, front) {
-        return compile_whole(front, file.wanted, None, reason);
+        return compile_whole(front, file.wanted, early, reason);
     }
-    // Only the type pass knows a template's instances, so then it must come first.
-    let early = front.can_split_templates().then(|| front.interface(true, Priority::Blocking(0)));
     let instances: Option<Vec<_>> = match &early {
-        Some(Ok(interface)) => interface.kernels.iter().map(|kernel| kernel.instance).collect(),
+        Some(Ok(interface)) if front.can_split_templates() => {
+            interface.kernels.iter().map(|kernel| kernel.instance).collect()
+        }
         _ => None,
     };
     let splitter =
@@ -74,7 +74,7 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
     order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
     let (interface, mut units) = Jobs::join(
-        || early.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
+        || early.clone().unwrap_or_else(|| front.interface(Priority::Cost(0))),
         || {
             front.runner.map(&order, |(index, unit)| {
                 (
@@ -87,12 +87,14 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     units.sort_by_key(|(index, _)| *index);
     let units: Result<Vec<_>> = units.into_iter().map(|(_, unit)| unit).collect();
     // The whole file gives the true error, or shows that there is none.
-    let (Some(mut units), Some(types)) =
-        (unless_rejected(units)?, unless_rejected(interface.clone())?)
-    else {
+    let Some(mut units) = unless_rejected(units)? else {
         return compile_whole(front, file.wanted, Some(interface), WholeReason::PartFails);
     };
     let described: Vec<_> = units.iter().map(|unit| &unit.data).collect();
+    let Some(types) = front.confirmed(interface.clone(), &Real::of(described.iter().copied()))?
+    else {
+        return compile_whole(front, file.wanted, Some(interface), WholeReason::TypesNeedBodies);
+    };
     if let Some(reason) = reason_not_to_split(&splitter, &described, &types) {
         return compile_whole(front, file.wanted, Some(interface), reason);
     }
@@ -155,15 +157,11 @@ fn compile_whole(
 ) -> Result<Stored<Compiled>> {
     let priority = Priority::Cost(crate::units::whole_cost(&front.text));
     let (interface, unit) = Jobs::join(
-        || interface.clone().unwrap_or_else(|| front.interface(true, Priority::Cost(0))),
+        || interface.clone().unwrap_or_else(|| front.interface(Priority::Cost(0))),
         || front.unit(&[], "", wanted, priority),
     );
     let unit = unit?;
-    let interface = complete_interface(
-        front,
-        interface,
-        unit.data.kernels.iter().map(|kernel| kernel.symbol.as_str()),
-    )?;
+    let interface = front.confirmed_or_unedited(interface, &Real::of([&unit.data]))?;
     Ok(Compiled::from_units(vec![unit], interface, Some(reason.to_string())))
 }
 

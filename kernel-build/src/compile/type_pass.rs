@@ -1,12 +1,13 @@
 //! Drives the type pass through nvcc's front end.
 
-use super::front_end::{Finish, FrontEnd};
+use super::front_end::{Code, Finish, FrontEnd};
 use crate::{
-    error::{Result, unless_rejected},
-    preprocessed::{Edit, Role},
+    error::{Result, fail, unless_rejected},
+    limits,
+    preprocessed::{Edit, Rendered, Role},
     read::ptx::Ptx,
     run::{Context, Priority, Stored},
-    types::{self, Interface, Probes, hollow_edits},
+    types::{self, Interface, Probes, Real, hollow_edits, may_have_too_many_instances},
     units::Splitter,
 };
 
@@ -14,96 +15,164 @@ use crate::{
 const KERNELS_PER_TYPE_PASS: usize = 512;
 const MOST_TYPE_PASSES: usize = 128;
 
+impl FrontEnd<'_> {
+    /// The type pass with empty bodies, which is quick. It is a guess until it is confirmed.
+    pub(super) fn interface(&self, priority: Priority) -> Result<Interface> {
+        self.hollow_pass(&[], priority)
+    }
+
+    /// The same for a file with kernel templates, where it must come before the real compile. Only
+    /// it knows their instances, and whether there are too many. The inner error is a rejection.
+    pub(super) fn early_interface(&self) -> Result<Option<Result<Interface>>> {
+        if !self.outline.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template) {
+            return Ok(None);
+        }
+        match self.interface(Priority::Blocking(0)) {
+            Err(failure) if failure.rejection_log().is_none() => Err(failure),
+            outcome => Ok(Some(outcome)),
+        }
+    }
+
+    /// The `hollow` interface, if the `real` compile has the same kernels with the same types.
+    pub(super) fn confirmed(
+        &self,
+        hollow: Result<Interface>,
+        real: &Real<'_>,
+    ) -> Result<Option<Interface>> {
+        let Some(mut interface) = unless_rejected(hollow)? else { return Ok(None) };
+        let missing = interface.missing_variables(real);
+        if !missing.is_empty() {
+            interface = self.hollow_pass(&missing, Priority::Blocking(0))?;
+        }
+        let agrees = interface.agrees_with(real);
+        Ok(agrees.then(|| interface.checked_against(real)))
+    }
+
+    /// The same, or failing that the slow pass, which relies on nothing read from the text.
+    pub(super) fn confirmed_or_unedited(
+        &self,
+        hollow: Result<Interface>,
+        real: &Real<'_>,
+    ) -> Result<Interface> {
+        if let Some(interface) = self.confirmed(hollow, real)? {
+            return Ok(interface);
+        }
+        Ok(self.type_pass(&[], &[], Priority::Blocking(0))?.checked_against(real))
+    }
+
+    fn hollow_pass(&self, variables: &[&str], priority: Priority) -> Result<Interface> {
+        let passes = self.kernel_count().div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
+        if passes > 1
+            && let Some(interface) = self.in_several_passes(passes, variables, priority)?
+        {
+            return Ok(interface);
+        }
+        let edits =
+            hollow_edits(&self.text, &self.outline, self.can_split_templates(), |_, _| None);
+        self.type_pass(&edits, variables, priority)
+    }
+
+    fn kernel_count(&self) -> usize {
+        self.outline.definitions(Role::Kernel).count()
+    }
+
+    /// `None` if a pass is refused, or two of them disagree on a type.
+    fn in_several_passes(
+        &self,
+        passes: usize,
+        variables: &[&str],
+        priority: Priority,
+    ) -> Result<Option<Interface>> {
+        let count = self.kernel_count();
+        let hash_instances = self.can_split_templates();
+        let splitter = Splitter::new(&self.text, &self.outline, None, usize::MAX);
+        let parts = self.runner.map(&Vec::from_iter(0..passes), |pass| {
+            let edits =
+                hollow_edits(&self.text, &self.outline, hash_instances, |number, kernel| {
+                    (number * passes / count != *pass).then(|| splitter.without_kernel(kernel))
+                });
+            self.type_pass(&edits, variables, priority)
+        });
+        let mut all = Interface::default();
+        for part in parts {
+            if unless_rejected(part)?.is_none_or(|part| all.merge(part).is_err()) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(all))
+    }
+
+    fn type_pass(
+        &self,
+        edits: &[Edit],
+        variables: &[&str],
+        priority: Priority,
+    ) -> Result<Interface> {
+        types::in_rounds(variables, |probes| {
+            self.runner.with_token(priority, |context| self.round(context, edits, probes))
+        })
+    }
+
+    fn round(&self, context: &Context<'_>, edits: &[Edit], probes: &Probes) -> Result<Interface> {
+        let prelude = probes.prelude(|name| self.attribute(name));
+        let epilogue = probes.epilogue(|name| self.attribute(name));
+        let rendered = self.render(&prelude, edits, &epilogue);
+        let outcome = self.compile(context, &rendered, &self.arguments_with("-G"), ReadInterface);
+        if outcome.as_ref().is_err_and(may_have_too_many_instances) {
+            self.refuse_too_many_kernels(context)?;
+        }
+        let finished = outcome?.data;
+        let mut interface = finished.output;
+        interface.stubs = finished.stubs;
+        self.locate_kernels(&mut interface, &rendered);
+        Ok(interface)
+    }
+
+    /// The build's arguments, with `mode` in place of those that shape the machine code.
+    fn arguments_with(&self, mode: &str) -> Vec<String> {
+        let irrelevant = ["-G", "--device-debug", "-lineinfo", "--generate-line-info", "-Xptxas"];
+        let mut arguments = self.input.arguments.to_vec();
+        arguments.retain(|argument| !irrelevant.iter().any(|flag| argument.starts_with(flag)));
+        arguments.extend([mode, "-w"].map(str::to_owned));
+        arguments
+    }
+
+    fn refuse_too_many_kernels(&self, context: &Context<'_>) -> Result<()> {
+        let arguments = self.arguments_with("-Xcicc=--device-syntax-only");
+        let outcome = self.compile(context, &self.render("", &[], ""), &arguments, Code::Ptx);
+        if let Some(finished) = unless_rejected(outcome)?
+            && Real::of_stubs(&finished.data.stubs).kernel_count() > limits::KERNELS
+        {
+            fail!("it has more than {} kernels; split the file", limits::KERNELS);
+        }
+        Ok(())
+    }
+
+    fn locate_kernels(&self, interface: &mut Interface, rendered: &Rendered) {
+        let names: Vec<_> =
+            self.outline.definitions(Role::Kernel).map(|(_, kernel)| kernel.name).collect();
+        for kernel in &mut interface.kernels {
+            let location = match kernel.instance.and_then(|instance| names.get(instance.definition))
+            {
+                Some(name) => Some(self.text.location(*name)),
+                None => rendered.locate(&self.text, &kernel.location.file, kernel.location.line),
+            };
+            if let Some(location) = location {
+                kernel.location = location;
+            }
+        }
+    }
+}
+
 /// Reads the interface from PTX with debug information.
 #[derive(Hash)]
 struct ReadInterface;
 
 impl Finish for ReadInterface {
     type Output = Interface;
-    const READS_STUBS: bool = false;
+    const READS_STUBS: bool = true;
 
     fn finish(&self, ptx: Vec<u8>, _: &Context<'_>) -> Result<Stored<Interface>> {
         Interface::read(&Ptx::parse(&String::from_utf8_lossy(&ptx))).map(Stored::data)
     }
-}
-
-impl FrontEnd<'_> {
-    /// The type pass. With `hollow` it is quick and loses no parameter; without, it relies on
-    /// nothing that was read from the text.
-    pub(super) fn interface(&self, hollow: bool, priority: Priority) -> Result<Interface> {
-        let (text, outline, hash_instances) =
-            (&self.text, &self.outline, self.can_split_templates());
-        let whole =
-            || self.type_pass(&hollow_edits(text, outline, hash_instances, |_, _| None), priority);
-        let count = outline.definitions(Role::Kernel).count();
-        let passes = count.div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
-        match (hollow, passes) {
-            (false, _) => return self.type_pass(&[], priority),
-            (true, ..=1) => return whole(),
-            _ => {}
-        }
-        let splitter = Splitter::new(text, outline, None, usize::MAX);
-        let parts = self.runner.map(&Vec::from_iter(0..passes), |pass| {
-            let leave_out = |number, kernel: &_| {
-                (number * passes / count != *pass).then(|| splitter.without_kernel(kernel))
-            };
-            self.type_pass(&hollow_edits(text, outline, hash_instances, leave_out), priority)
-        });
-        let mut all = Interface::default();
-        for part in parts {
-            if unless_rejected(part)?.is_none_or(|part| all.merge(part).is_err()) {
-                return whole();
-            }
-        }
-        Ok(all)
-    }
-
-    fn type_pass(&self, edits: &[Edit], priority: Priority) -> Result<Interface> {
-        let irrelevant = ["-G", "--device-debug", "-lineinfo", "--generate-line-info", "-Xptxas"];
-        let kept = self
-            .input
-            .arguments
-            .iter()
-            .filter(|argument| !irrelevant.iter().any(|flag| argument.starts_with(flag)));
-        let arguments: Vec<_> = kept.cloned().chain(["-G", "-w"].map(str::to_owned)).collect();
-        let kernels: Vec<_> =
-            self.outline.definitions(Role::Kernel).map(|(_, kernel)| kernel.name).collect();
-        types::in_rounds(|probes: &Probes| {
-            self.runner.with_token(priority, |context| {
-                let (device, global) = (self.attribute("device"), self.attribute("global"));
-                let rendered =
-                    self.render(&probes.prelude(&device), edits, &probes.epilogue(&global));
-                let mut interface =
-                    self.compile(context, &rendered, &arguments, ReadInterface)?.data.output;
-                for kernel in &mut interface.kernels {
-                    let by_definition =
-                        kernel.instance.and_then(|instance| kernels.get(instance.definition));
-                    let by_line =
-                        || rendered.locate(&self.text, &kernel.location.file, kernel.location.line);
-                    if let Some(location) =
-                        by_definition.map(|name| self.text.location(*name)).or_else(by_line)
-                    {
-                        kernel.location = location;
-                    }
-                }
-                Ok(interface)
-            })
-        })
-    }
-}
-
-/// Falls back on the slow type pass if the hollow one failed, or missed one of `symbols`.
-pub(super) fn complete_interface<'a>(
-    front: &FrontEnd<'_>,
-    hollow: Result<Interface>,
-    mut symbols: impl Iterator<Item = &'a str>,
-) -> Result<Interface> {
-    if let Some(interface) = unless_rejected(hollow)? {
-        let known: std::collections::HashSet<_> =
-            interface.kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
-        if symbols.all(|symbol| known.contains(symbol)) {
-            return Ok(interface);
-        }
-    }
-    front.interface(false, Priority::Blocking(0))
 }

@@ -19,7 +19,7 @@ use crate::{
     read::demangle::demangle,
     run::{Stored, append},
     toolkit::Version,
-    types::{KernelInterface, check_against_ptx},
+    types::{KernelInterface, Name, Note, check_against_ptx},
 };
 
 pub(crate) fn merge(
@@ -46,8 +46,15 @@ pub(crate) fn merge(
         warnings: Vec::new(),
         inputs: Vec::new(),
     };
-    let mut merger =
-        Merger { plan, root, module, kernel_indices: HashMap::new(), type_archs: BTreeMap::new() };
+    let mut merger = Merger {
+        plan,
+        root,
+        module,
+        kernel_indices: HashMap::new(),
+        variable_indices: HashMap::new(),
+        notes: Vec::new(),
+        type_archs: BTreeMap::new(),
+    };
     for (arch, compiled) in results {
         merger.add_images(arch, &compiled);
         merger.add_kernels(arch, &compiled.data)?;
@@ -67,6 +74,8 @@ struct Merger<'a> {
     module: Module,
     /// By symbol.
     kernel_indices: HashMap<String, usize>,
+    variable_indices: HashMap<String, usize>,
+    notes: Vec<Note>,
     /// The first arch that had each type.
     type_archs: BTreeMap<String, Arch>,
 }
@@ -171,8 +180,10 @@ impl Merger<'_> {
         let location = interface
             .map(|interface| &interface.location)
             .filter(|location| !location.file.is_empty());
+        let name = interface.map_or_else(|| Name::of(&built.symbol), |known| known.name.clone());
         Kernel {
-            name: demangle(&built.symbol),
+            name: name.full,
+            short_name: name.short,
             symbol: built.symbol.clone(),
             location: location
                 .map_or(Location { file: self.plan.name.clone(), line: 0 }, |location| {
@@ -189,6 +200,7 @@ impl Merger<'_> {
     }
 
     fn add_types(&mut self, arch: Arch, compiled: &Compiled) -> Result<()> {
+        self.notes.extend_from_slice(&compiled.interface.notes);
         for (name, definition) in &compiled.interface.types {
             let first_arch = *self.type_archs.entry(name.clone()).or_insert(arch);
             let earlier = self
@@ -197,7 +209,7 @@ impl Merger<'_> {
                 .types
                 .entry(name.clone())
                 .or_insert_with(|| definition.clone());
-            if earlier != definition {
+            if !earlier.unite(definition) {
                 fail!(
                     "the type `{name}` differs between archs, so no one Rust type fits it; give it \
                      one layout:\n  {first_arch}: {earlier}\n  {arch}: {definition}"
@@ -208,28 +220,44 @@ impl Merger<'_> {
     }
 
     fn add_variables(&mut self, arch: Arch, compiled: &Compiled) -> Result<()> {
+        let mut units = HashMap::new();
+        for (index, unit) in compiled.units.iter().enumerate().rev() {
+            units.extend(unit.variables.iter().map(|symbol| (symbol, index)));
+        }
         let variables = &mut self.module.manifest.variables;
         for described in &compiled.interface.variables {
-            let symbol = &described.symbol;
-            let unit = compiled.units.iter().position(|unit| unit.variables.contains(symbol));
-            let (Some(unit), Some(ty)) = (unit, &described.ty) else { continue };
-            match variables.iter_mut().find(|variable| variable.symbol == *symbol) {
-                Some(Variable { name, ty: earlier, units, .. }) if earlier != ty => fail!(
-                    "the variable `{name}` differs between archs; give it one type:\n  {}: {earlier}\n  {arch}: {ty}",
-                    units[0].0
-                ),
-                Some(earlier) => {
-                    earlier.writable &= !described.is_const;
-                    earlier.units.push((arch, unit));
+            let name = &described.name.full;
+            let Some(unit) = units.get(&described.symbol).copied() else { continue };
+            let ty = match &described.ty {
+                Ok(ty) => ty,
+                Err(reason) => {
+                    let warning = format!("{}: {name} gets no accessor: {reason}", self.plan.name);
+                    self.module.warnings.push(warning);
+                    continue;
                 }
-                None => variables.push(Variable {
-                    name: demangle(symbol),
-                    symbol: symbol.clone(),
+            };
+            let index =
+                *self.variable_indices.entry(described.symbol.clone()).or_insert(variables.len());
+            let Some(earlier) = variables.get_mut(index) else {
+                variables.push(Variable {
+                    name: name.clone(),
+                    short_name: described.name.short.clone(),
+                    symbol: described.symbol.clone(),
                     ty: ty.clone(),
                     writable: !described.is_const,
                     units: vec![(arch, unit)],
-                }),
+                });
+                continue;
+            };
+            if earlier.ty != *ty {
+                fail!(
+                    "the variable `{name}` differs between archs; give it one type:\n  {}: {}\n  {arch}: {ty}",
+                    earlier.units[0].0,
+                    earlier.ty
+                );
             }
+            earlier.writable &= !described.is_const;
+            earlier.units.push((arch, unit));
         }
         Ok(())
     }
@@ -261,6 +289,9 @@ impl Merger<'_> {
             }
         }
         drop_unused_types(manifest);
+        for note in self.notes.iter().filter(|note| manifest.types.contains_key(&note.owner)) {
+            self.module.warnings.push(format!("{}: {}", self.plan.name, note.text));
+        }
         self.module.inputs.sort();
         self.module.inputs.dedup();
         Ok(self.module)

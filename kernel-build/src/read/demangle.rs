@@ -7,8 +7,17 @@ const RECURSION_LIMIT: u32 = 400;
 
 /// The qualified name with template arguments and no parameters; the symbol if it is not mangled.
 pub(crate) fn demangle(symbol: &str) -> String {
+    name(symbol, DemangleOptions::new().hide_expression_literal_types())
+}
+
+/// The same, as C++ would take it: numbers keep their types, as in `act<(Act)1>`.
+pub(crate) fn demangle_with_casts(symbol: &str) -> String {
+    name(symbol, DemangleOptions::new())
+}
+
+fn name(symbol: &str, options: DemangleOptions) -> String {
     let symbol = without_file_prefix(symbol).unwrap_or(symbol);
-    try_demangle(symbol).unwrap_or_else(|| symbol.to_owned())
+    try_demangle(symbol, options).unwrap_or_else(|| symbol.to_owned())
 }
 
 /// In relocatable code, an internal name follows `__nv_static_<length>_<file's id>_`.
@@ -17,7 +26,7 @@ fn without_file_prefix(symbol: &str) -> Option<&str> {
     rest.get(length.parse().ok()?..)?.strip_prefix('_')
 }
 
-pub(crate) fn try_demangle(symbol: &str) -> Option<String> {
+fn try_demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     // A bare `i` or `f` would be read as a type.
     if !symbol.starts_with("_Z") {
         return None;
@@ -28,8 +37,7 @@ pub(crate) fn try_demangle(symbol: &str) -> Option<String> {
     let parsed =
         Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(RECURSION_LIMIT))
             .ok()?;
-    let options =
-        DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
+    let options = options.no_params().no_return_type();
     let mut name = parsed.demangle_with_options(&options.recursion_limit(RECURSION_LIMIT)).ok()?;
     // nvcc wraps static functions in a namespace with a hash for a name.
     while let Some((before, rest)) = name.split_once("_INTERNAL_")

@@ -38,7 +38,7 @@ pub(crate) struct Function<'a> {
 #[derive(Debug)]
 pub(crate) struct Variable<'a> {
     pub symbol: &'a str,
-    pub(super) initialiser: &'a str,
+    pub initialiser: &'a str,
 }
 
 /// One `.param` of a kernel.
@@ -243,7 +243,7 @@ pub(super) fn is_symbol(word: &str) -> bool {
 }
 
 /// The directives, names and numbers of a short text, without its comments.
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_separator =
         |c: char| !(c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.' | '-'));
     let mut at = 0;

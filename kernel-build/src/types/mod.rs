@@ -1,33 +1,27 @@
 //! The type pass: asks the compiler for each kernel's parameters, and reads its answer in DWARF.
+//!
+//! DWARF lists members and offsets. What it lacks is asked for with probes, in rounds: `wishes`
+//! finds what is unknown, `probe` writes the questions and `facts` reads the answers. `witness`
+//! then holds the result against the real compile.
 
 mod convert;
+mod facts;
 mod hollow;
 mod interface;
+mod members;
+mod naming;
 mod probe;
+mod reader;
+mod rounds;
 mod signature;
 mod spelling;
+mod wishes;
+mod witness;
 
-pub(crate) use hollow::hollow_edits;
-pub(crate) use interface::{Instance, Interface, KernelInterface};
+pub(crate) use hollow::{hollow_edits, may_have_too_many_instances};
+pub(crate) use interface::{Instance, Interface, KernelInterface, Note, VariableInterface};
+pub(crate) use naming::Name;
 pub(crate) use probe::Probes;
+pub(crate) use rounds::in_rounds;
 pub(crate) use signature::{check_against_ptx, from_ptx};
-
-use crate::error::{Result, unless_rejected};
-
-/// Each round finds the types one pointer deeper. Past these, pointees are opaque.
-const MOST_ROUNDS: usize = 8;
-
-/// Calls `compile` with more probes until every type has been measured. Most files need one call.
-pub(crate) fn in_rounds(compile: impl Fn(&Probes) -> Result<Interface>) -> Result<Interface> {
-    let mut probes = Probes::default();
-    let mut interface = compile(&probes)?;
-    for _ in 1..MOST_ROUNDS {
-        if !probes.extend(&interface.wanted_probes) {
-            break;
-        }
-        // Completing a pointee can be an error that the real code never meets.
-        let Some(better) = unless_rejected(compile(&probes))? else { break };
-        interface = better;
-    }
-    Ok(interface)
-}
+pub(crate) use witness::Real;

@@ -1,14 +1,40 @@
-// Makes the compiler say what DWARF leaves out. For each class and enum that is reached, it emits
-// a function whose symbol holds the type's alignment, signedness and qualified name, and whose
-// parameter is the type's DWARF entry. This text is not preprocessed, and must be valid C++11.
-template <int Align, int Signed, class T> DEVICE void __kb_complete(T* p) { asm volatile("" ::"l"(p + 1)); }
-template <int Align, int Signed, class T> DEVICE void __kb_opaque(T* p) { asm volatile("" ::"l"(p)); }
+// Makes the compiler say what DWARF leaves out. Each answer is a comment in the PTX of a function
+// whose parameter points to the type in question, which ties the answer to the type's DWARF entry.
+//
+// This text is not preprocessed, and must be valid C++11. Calls are qualified, since looking into an
+// argument's namespaces would instantiate its type.
 
+// A type without its qualifiers, pointers and array bounds.
 template <class T> struct __kb_bare { typedef T type; };
 template <class T> struct __kb_bare<const T> { typedef T type; };
 template <class T> struct __kb_bare<volatile T> { typedef T type; };
 template <class T> struct __kb_bare<const volatile T> { typedef T type; };
-template <class T> struct __kb_void { typedef void type; };
+template <class T> struct __kb_peel { typedef T type; };
+template <class T> struct __kb_core : __kb_peel<typename __kb_bare<T>::type> {};
+template <class T> struct __kb_peel<T*> : __kb_core<T> {};
+template <class T> struct __kb_peel<T* __restrict> : __kb_core<T> {};
+template <class T> struct __kb_peel<T&> : __kb_core<T> {};
+template <class T> struct __kb_peel<T& __restrict> : __kb_core<T> {};
+template <class T> struct __kb_peel<T&&> : __kb_core<T> {};
+template <class T> struct __kb_peel<T[]> : __kb_core<T> {};
+template <class T, decltype(sizeof(0)) N> struct __kb_peel<T[N]> : __kb_core<T> {};
+
+// A number for each type, by which a later round finds it without having to spell its name.
+DEVICE constexpr unsigned long long __kb_mix(unsigned long long x) { return (x ^ x >> 29) * 0xbf58476d1ce4e5b9ull + 1; }
+DEVICE constexpr unsigned long long __kb_digest(const char* text, unsigned length) {
+  return length == 1 ? (unsigned char)*text
+                     : __kb_mix(__kb_mix(__kb_digest(text, length / 2)) + __kb_digest(text + length / 2, length - length / 2));
+}
+template <class T> DEVICE constexpr long long __kb_key() { return __kb_digest(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__) >> 1; }
+
+// Later rounds specialise this with their questions about the type of that key and its members.
+template <long long Key> struct __kb_questions { template <class T> static DEVICE void ask() {} };
+
+template <class T> DEVICE void __kb_name(T* p) {
+  constexpr long long key = ::__kb_key<T>();
+  asm volatile("// kernel-build fact key %0" ::"n"(key), "l"(p));
+  __kb_questions<key>::template ask<T>();
+}
 
 template <class T, bool = __is_enum(T)> struct __kb_signed { enum { value = 0 }; };
 template <class T> struct __kb_signed<T, true> {
@@ -16,36 +42,102 @@ template <class T> struct __kb_signed<T, true> {
   enum { value = integer(-1) < integer(0) };
 };
 
-template <class T, unsigned long long Size> struct __kb_members { static DEVICE void run() {} };
+// The sum makes DWARF list the members.
+template <class T> DEVICE void __kb_layout(T* p) {
+  asm volatile("// kernel-build fact layout %0 %1" ::"n"(alignof(T)), "n"(int(__kb_signed<T>::value)), "l"(p + 1));
+}
+template <class T> DEVICE void __kb_undefined(T* p) { asm volatile("// kernel-build fact undefined" ::"l"(p)); }
 
-template <class T, class = void> struct __kb_named {
-  static DEVICE void run() { __kb_opaque<1, 0, T>(0); }
-};
-template <class T> struct __kb_named<T, decltype(void(sizeof(T)))> {
-  static DEVICE void run() {
-    __kb_complete<alignof(T), __kb_signed<T>::value, T>(0);
-    __kb_members<T, sizeof(T)>::run();
-  }
+// DWARF has only the low half of a 128-bit enumerator.
+template <class T, T Value, int Index> DEVICE void __kb_enumerator(T* p) {
+  typedef __underlying_type(T) integer;
+  constexpr long long high = integer(Value) >> 32 >> 32, low = integer(Value);
+  asm volatile("// kernel-build fact enumerator %0 %1 %2" ::"n"(Index), "n"(high), "n"(low), "l"(p));
+}
+
+// The value of `T{}` is read from the initialiser of a sample. Without `constexpr`, the compiler can
+// drop an initialiser in silence. The last byte shows that the PTX lists bytes, and all of them.
+template <class T> struct __kb_sample { T value; char last; };
+template <class T> DEVICE void __kb_constant(T* p) {
+  static constexpr __kb_sample<T> sample{T{}, 1};
+  asm volatile("// kernel-build fact constant" ::"l"(&sample), "l"(p));
+}
+
+// The same for a constructor that only the host may call.
+#pragma nv_exec_check_disable
+template <class T> HOST DEVICE constexpr __kb_sample<T> __kb_make() { return {T{}, 1}; }
+template <class T> DEVICE void __kb_host_constant(T* p) {
+  static constexpr __kb_sample<T> sample = ::__kb_make<T>();
+  asm volatile("// kernel-build fact constant" ::"l"(&sample), "l"(p));
+}
+
+// A type whose constructor does nothing is zeros, but for any null pointers to members.
+template <class T, class = void> struct __kb_is_trivial { enum { value = 0 }; };
+template <class T> struct __kb_is_trivial<T, decltype(void(T()))> { enum { value = __has_trivial_constructor(T) }; };
+template <class T> DEVICE void __kb_trivial(T* p) {
+  static T sample;
+  asm volatile("// kernel-build fact trivial" ::"l"(__builtin_addressof(sample)), "l"(p));
+}
+template <class T> DEVICE void __kb_no_sample(T* p) {
+  asm volatile("// kernel-build fact unsampled %0" ::"n"(int(__kb_is_trivial<T>::value)), "l"(p));
+}
+
+// A sample that is no constant is an error, so the first of these overloads that fits is taken.
+template <int Rank> struct __kb_rank : __kb_rank<Rank - 1> {};
+template <> struct __kb_rank<0> {};
+template <bool> struct __kb_if {};
+template <> struct __kb_if<true> { typedef void type; };
+template <class T> DEVICE constexpr bool __kb_accept(const T&) { return true; }
+template <class T> DEVICE typename __kb_if<__kb_is_trivial<T>::value>::type __kb_take_sample(__kb_rank<3>) { ::__kb_trivial<T>(0); }
+template <class T> DEVICE typename __kb_if< ::__kb_accept(T{})>::type __kb_take_sample(__kb_rank<2>) { ::__kb_constant<T>(0); }
+template <class T> DEVICE typename __kb_if< ::__kb_accept(::__kb_make<T>())>::type __kb_take_sample(__kb_rank<1>) { ::__kb_host_constant<T>(0); }
+template <class T> DEVICE void __kb_take_sample(__kb_rank<0>) { ::__kb_no_sample<T>(0); }
+
+template <class T, bool = sizeof(T) <= (1 << 20) && __has_trivial_destructor(T) && !__is_polymorphic(T), class = void>
+struct __kb_default { static DEVICE void ask() { ::__kb_no_sample<T>(0); } };
+template <class T> struct __kb_default<T, true, decltype(void(__kb_sample<T>{T{}, 1}))> {
+  static DEVICE void ask() { ::__kb_take_sample<T>(__kb_rank<3>()); }
 };
 
-template <class T> DEVICE void __kb_see();
-template <class T, bool = __is_class(T) || __is_union(T) || __is_enum(T)> struct __kb_visit {
-  static DEVICE void run() {}
+// How much to ask of a type: 1 is its name, 2 also its layout, and 3 also its default value.
+template <int Extent, class T> struct __kb_defined { static DEVICE void ask() { ::__kb_layout<T>(0); } };
+template <class T> struct __kb_defined<3, T> {
+  static DEVICE void ask() { ::__kb_layout<T>(0); __kb_default<T>::ask(); }
 };
-template <class T> struct __kb_visit<T, true> : __kb_named<T> {};
-template <class T> struct __kb_inner { static DEVICE void run() { __kb_see<T>(); } };
-template <class T> struct __kb_visit<T*, false> : __kb_inner<T> {};
-template <class T> struct __kb_visit<T* __restrict, false> : __kb_inner<T> {};
-template <class T> struct __kb_visit<T&, false> : __kb_inner<T> {};
-template <class T> struct __kb_visit<T[], false> : __kb_inner<T> {};
-template <class T, decltype(sizeof(0)) N> struct __kb_visit<T[N], false> : __kb_inner<T> {};
-template <class... T> struct __kb_visit<void(T...), false> {
-  static DEVICE void run() { int each[] = {0, (__kb_see<T>(), 0)...}; (void)each; }
-};
-template <class T> DEVICE void __kb_see() { __kb_visit<typename __kb_bare<T>::type>::run(); }
+template <int Extent, class T, class = void> struct __kb_inside { static DEVICE void ask() { ::__kb_undefined<T>(0); } };
+template <int Extent, class T> struct __kb_inside<Extent, T, decltype(void(sizeof(T)))> : __kb_defined<Extent, T> {};
 
-// The compiler drops an unused parameter from DWARF, and shifts the later ones.
+template <int Extent, class T, bool = __is_class(T) || __is_union(T) || __is_enum(T)> struct __kb_visit {
+  static DEVICE void ask() {}
+};
+template <int Extent, class T> struct __kb_visit<Extent, T, true> {
+  static DEVICE void ask() { ::__kb_name<T>(0); __kb_inside<Extent, T>::ask(); }
+};
+template <class T> struct __kb_visit<1, T, true> { static DEVICE void ask() { ::__kb_name<T>(0); } };
+
+template <int Extent, class... T> DEVICE void __kb_see() {
+  int each[] = {0, (__kb_visit<Extent, typename __kb_core<T>::type>::ask(), 0)...};
+  (void)each;
+}
+
+// Taking an object's address keeps it in DWARF, which drops unused parameters.
+template <int Extent, class T> DEVICE void __kb_object(const volatile T& object) {
+  asm volatile("" ::"l"(__builtin_addressof(object)));
+  ::__kb_see<Extent, T>();
+}
+template <int Extent, class... T> DEVICE void __kb_parameters(void (*)(T...)) { ::__kb_see<Extent, T...>(); }
+
+// What the empty body of a kernel calls for each parameter.
 template <class T> DEVICE void __kb_keep(const volatile T& parameter) {
   asm volatile("" ::"l"(__builtin_addressof(parameter)));
-  __kb_see<T>();
+  ::__kb_see<PARAMETER_EXTENT, T>();
 }
+
+// The compiler cannot count instances, and takes many minutes over tens of thousands. So one in 64
+// takes one of 65,536 seats by its hash, and a seat taken twice is an error. That is all but sure to
+// happen past the limit, and rare far below it. The instances are then counted, without making code.
+template <unsigned long long Number> struct __kb_seat {};
+template <unsigned long long Hash, bool = PARAMETER_EXTENT == 3 && Hash % 64 == 0> struct __kb_instance {};
+template <unsigned long long Hash> struct __kb_instance<Hash, true> {
+  friend void __kb_take_seat(__kb_seat<Hash / 64 % 65536>) {}
+};

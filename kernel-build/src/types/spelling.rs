@@ -4,22 +4,22 @@ use gimli::constants::*;
 
 use crate::{
     limits,
-    read::dwarf::{Dwarf, Offset},
+    read::dwarf::{Dwarf, Entry, Offset},
 };
 
 /// `name_of` gives the names of classes and enums.
 pub(super) fn spell(
     dwarf: &Dwarf,
     mut ty: Option<Offset>,
-    name_of: &dyn Fn(Offset) -> String,
+    name_of: &dyn Fn(&Entry) -> String,
 ) -> String {
     // From the outside in, so each part goes before the ones so far.
     let (mut suffix, mut is_const) = (String::new(), false);
     for _ in 0..limits::TYPE_NESTING {
-        let entry = ty.and_then(|offset| Some((offset, dwarf.entries.get(&offset)?)));
+        let entry = ty.and_then(|offset| dwarf.entries.get(&offset));
         let qualified =
             |name: &str| format!("{}{name}{suffix}", if is_const { "const " } else { "" });
-        let Some((offset, entry)) = entry else { return qualified("void") };
+        let Some(entry) = entry else { return qualified("void") };
         #[allow(non_upper_case_globals)]
         match entry.tag {
             // A parameter's own `const` says nothing to the caller.
@@ -41,8 +41,12 @@ pub(super) fn spell(
             // A name from inside a class or a template means nothing outside it.
             DW_TAG_typedef if entry.name.starts_with("_Z") || entry.name.contains("::") => {}
             DW_TAG_ptr_to_member_type => return qualified("<pointer to member>"),
+            // The device treats it as `double`, and DWARF calls it that.
+            DW_TAG_base_type if entry.name == "double" && entry.size > Some(8) => {
+                return qualified("long double");
+            }
             DW_TAG_typedef | DW_TAG_base_type => return qualified(&entry.name),
-            _ => return qualified(&name_of(offset)),
+            _ => return qualified(&name_of(entry)),
         }
         ty = entry.ty;
     }

@@ -10,6 +10,7 @@ pub(crate) enum WholeReason {
     Debug,
     TooSmall,
     PartFails,
+    TypesNeedBodies,
     DeclaresVariable,
     LateFriend,
     UnnamedCallee,
@@ -30,6 +31,9 @@ impl fmt::Display for WholeReason {
             Self::Debug => write!(f, "it is built for debugging"),
             Self::TooSmall => write!(f, "it is too small to gain from splitting"),
             Self::PartFails => write!(f, "a part of it does not compile on its own"),
+            Self::TypesNeedBodies => {
+                write!(f, "its kernels' types depend on the bodies of functions")
+            }
             Self::DeclaresVariable => write!(f, "it has a device variable that its kernels share"),
             Self::LateFriend => {
                 write!(f, "it declares a friend function that one kernel could define for another")

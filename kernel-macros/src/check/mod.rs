@@ -79,11 +79,8 @@ pub(crate) fn plan<'a>(input: &'a Input, compiled: &'a Compiled) -> syn::Result<
     let mut methods = Scope::default();
     let wrappers: Vec<_> =
         names::wrappers(&manifest.kernels).iter().map(|name| methods.claim(name)).collect();
-    let accessors = manifest
-        .variables
-        .iter()
-        .map(|variable| methods.claim(&names::flatten(&variable.name)))
-        .collect();
+    let accessors = names::accessors(&manifest.variables, &methods);
+    let accessors = accessors.iter().map(|name| methods.claim(name)).collect();
     let mut families = Vec::new();
     for family in &input.families {
         match FamilyPlan::new(family, manifest, &wrappers, &mut methods, &mut items) {

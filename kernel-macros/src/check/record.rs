@@ -2,7 +2,7 @@
 
 use kernel_manifest::{Definition, Definitions, Field, Layout, Shape};
 
-use crate::names::Scope;
+use crate::names::{self, Scope};
 
 pub(crate) struct RecordPlan<'a> {
     pub repr: Repr,
@@ -36,7 +36,8 @@ impl<'a> RecordPlan<'a> {
             });
 
         let mut scope = Scope::default();
-        let names: Vec<_> = fields.iter().map(|field| scope.claim(&field.name)).collect();
+        let cpp_names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+        let names = names::members(&cpp_names, &mut scope);
         let mut padding =
             |at: u64, bytes| Member::Padding { name: scope.claim(&format!("_padding{at}")), bytes };
         let is_union = matches!(definition.shape, Shape::Union(_));

@@ -1,14 +1,17 @@
 //! Rust types for C++ types, each with compile-time checks of its layout.
 
-use kernel_manifest::{Definition, Enumerator, Scalar, Shape, Type};
+use kernel_manifest::{DefaultValue, Definition, Enumerator, Scalar, Shape, Type};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
 use super::{as_text, mapping, number};
 use crate::{
     check::{Member, Plan, RecordPlan, Repr},
-    names::{Scope, ident},
+    names::{self, Scope, ident},
 };
+
+/// A derived `PartialEq` nests one expression for each field, and thousands overflow rustc's stack.
+const MOST_DERIVED_FIELDS: usize = 512;
 
 /// The Rust type for memory that a kernel may write: every bit pattern is a value of it.
 pub(super) fn in_memory(plan: &Plan<'_>, ty: &Type) -> TokenStream {
@@ -61,20 +64,45 @@ pub(super) fn definitions(plan: &Plan<'_>) -> TokenStream {
             Shape::Opaque => quote!(#[derive(Clone, Copy, Debug)] pub struct #name(());),
         };
         let check = layout_check(&name, definition);
+        let default = default(plan, &name, definition);
         quote! {
             #[doc = #doc]
             #item
             #check
             unsafe impl __p::DeviceRepr for #name {}
             unsafe impl __p::ValidAsZeroBits for #name {}
-            impl ::core::default::Default for #name {
-                fn default() -> Self {
-                    unsafe { ::core::mem::zeroed() }
-                }
-            }
+            #default
         }
     });
     items.collect()
+}
+
+/// `Default` with the value of C++'s `T{}`, or nothing if that value cannot be had.
+fn default(plan: &Plan<'_>, name: &Ident, definition: &Definition) -> TokenStream {
+    let value = match &definition.default {
+        DefaultValue::Zeros => quote!(::core::mem::zeroed()),
+        DefaultValue::Bytes(bytes) if !initialises_mapped_type(plan, definition) => {
+            let bytes = Literal::byte_string(bytes);
+            quote!(::core::mem::transmute(*#bytes))
+        }
+        _ => return TokenStream::new(),
+    };
+    quote! {
+        impl ::core::default::Default for #name {
+            fn default() -> Self {
+                unsafe { #value }
+            }
+        }
+    }
+}
+
+/// Of a user's own type, zeros are the only bytes that are known to be a valid value.
+fn initialises_mapped_type(plan: &Plan<'_>, definition: &Definition) -> bool {
+    definition.fields().iter().any(|field| {
+        let size = field.ty.layout(&plan.manifest.types).map_or(0, |layout| layout.size);
+        definition.default.part(field.offset, size) != DefaultValue::Zeros
+            && plan.holds(&field.ty, |name| plan.is_mapped(name))
+    })
 }
 
 fn layout_check(name: &Ident, definition: &Definition) -> TokenStream {
@@ -89,10 +117,12 @@ fn layout_check(name: &Ident, definition: &Definition) -> TokenStream {
 /// A newtype and not a Rust enum, because a kernel can store a value that has no name.
 fn enumeration(name: &Ident, repr: Scalar, enumerators: &[Enumerator]) -> TokenStream {
     let integer = ident(repr.name());
-    let mut scope = Scope::default();
-    let constants = enumerators.iter().map(|Enumerator { name, bits }| {
-        let (doc, name) = (format!("`{name}`"), ident(&scope.claim(name)));
-        let bits = Literal::i64_suffixed(bits.cast_signed());
+    let cpp_names: Vec<_> = enumerators.iter().map(|each| each.name.as_str()).collect();
+    let names = names::members(&cpp_names, &mut Scope::default());
+    let constants = enumerators.iter().zip(names).map(|(enumerator, name)| {
+        let doc = format!("`{}`", enumerator.name);
+        let name = ident(&name);
+        let bits = Literal::u128_suffixed(enumerator.bits);
         quote!(#[doc = #doc] pub const #name: Self = Self(#bits as #integer);)
     });
     quote! {
@@ -153,27 +183,64 @@ fn record(plan: &Plan<'_>, name: &Ident, definition: &Definition) -> TokenStream
             }
         }
     });
-    let (derives, debug) = if is_comparable(plan, definition) {
-        (quote!(Debug, PartialEq), None)
-    } else {
-        let text = format!("{name} {{ .. }}");
-        let debug = quote! {
-            impl ::core::fmt::Debug for #name {
-                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                    f.write_str(#text)
-                }
-            }
-        };
-        (quote!(), Some(debug))
-    };
+    let Comparison { derives, implementations } = comparison(plan, name, definition, &members);
     quote! {
         #[derive(Clone, Copy, #derives)]
         #[repr(#repr)]
         pub #keyword #name { #(#declarations),* }
         const _: () = { #(#offsets)* };
         #constructor
-        #debug
+        impl #name {
+            /// The value whose bytes are all zero.
+            pub const fn zeroed() -> Self {
+                unsafe { ::core::mem::zeroed() }
+            }
+        }
+        #implementations
     }
+}
+
+/// How a record gets `Debug` and `PartialEq`.
+struct Comparison {
+    derives: TokenStream,
+    implementations: TokenStream,
+}
+
+fn comparison(
+    plan: &Plan<'_>,
+    name: &Ident,
+    definition: &Definition,
+    members: &[Member<'_>],
+) -> Comparison {
+    if !is_comparable(plan, definition) {
+        let text = format!("{name} {{ .. }}");
+        let implementations = quote! {
+            impl ::core::fmt::Debug for #name {
+                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    f.write_str(#text)
+                }
+            }
+        };
+        return Comparison { derives: quote!(), implementations };
+    }
+    if members.len() <= MOST_DERIVED_FIELDS {
+        return Comparison { derives: quote!(Debug, PartialEq), implementations: quote!() };
+    }
+    let mut fields = Vec::new();
+    for member in members {
+        if let Member::Field { name, .. } = member {
+            fields.push(ident(name));
+        }
+    }
+    // The braces copy each field, since a packed one cannot be borrowed.
+    let implementations = quote! {
+        impl ::core::cmp::PartialEq for #name {
+            fn eq(&self, value: &Self) -> bool {
+                ![#({ self.#fields } == { value.#fields }),*].contains(&false)
+            }
+        }
+    };
+    Comparison { derives: quote!(Debug), implementations }
 }
 
 fn number_argument(path: TokenStream, value: u64) -> TokenStream {

@@ -9,7 +9,7 @@ fn layouts_are_the_compilers() {
     for seed in 1..=4 {
         let structs = RandomStructs::new(seed, 40);
         let sandbox = Sandbox::new(&structs.source);
-        sandbox.build().ok();
+        sandbox.build().archs("90,120").ok();
         let types = sandbox.manifest().types;
         let mut checks = String::new();
         for (name, fields) in &structs.fields {

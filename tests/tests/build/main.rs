@@ -7,6 +7,7 @@ mod cache;
 mod failures;
 mod freshness;
 mod layouts;
+mod measured;
 mod options;
 mod rebuilds;
 mod reports;

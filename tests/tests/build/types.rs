@@ -6,7 +6,7 @@ use kernel_manifest::{Manifest, Shape};
 use crate::sandbox::*;
 
 /// Like `k(n: i32, x: *const f32)`, for each kernel.
-fn signatures(manifest: &Manifest) -> Vec<String> {
+pub(crate) fn signatures(manifest: &Manifest) -> Vec<String> {
     let show = |kernel: &kernel_manifest::Kernel| {
         let parameters =
             kernel.parameters.as_ref().unwrap().iter().map(|p| format!("{}: {}", p.name, p.ty));
@@ -15,9 +15,15 @@ fn signatures(manifest: &Manifest) -> Vec<String> {
     manifest.kernels.iter().map(show).collect()
 }
 
-fn built(source: &str) -> Manifest {
+pub(crate) fn built(source: &str) -> Manifest {
+    built_with(source, "--extended-lambda")
+}
+
+/// From sm_100 on the compiler writes PTX in another style. The build fails if the archs' types
+/// differ, and a kernel that either leaves untyped gets no wrapper.
+pub(crate) fn built_with(source: &str, flag: &str) -> Manifest {
     let sandbox = Sandbox::new(source);
-    sandbox.build().flag("--extended-lambda").ok();
+    sandbox.build().archs("90,120").flag(flag).ok();
     sandbox.manifest()
 }
 
@@ -189,17 +195,6 @@ fn the_users_types_are_not_taken_for_cudas_by_name() {
     assert_eq!(
         manifest.types["P"].to_string(),
         "24 bytes, aligned to 4; n: u32 at 0; m: u32 at 4; v: my::float4 at 8"
-    );
-}
-
-#[test]
-fn an_alignment_is_never_guessed_for_a_parameter() {
-    let sandbox = Sandbox::new(
-        "struct alignas(64) S { int a; };\n__global__ void k(S* s) { s[1].a = 1; }\n__global__ void k(int) {}",
-    );
-    assert_has(
-        &sandbox.build().compiler(kernel_build::Compiler::Nvrtc).says(),
-        &["`S* s` could not be measured"],
     );
 }
 

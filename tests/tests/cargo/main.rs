@@ -3,6 +3,7 @@
 mod command;
 mod compile_errors;
 mod documents;
+mod meaning;
 mod package;
 mod rebuilds;
 mod watching;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use kernel_build::{Build, Setup};
-pub(crate) use kernel_manifest::{Definition, Definitions, Field, Scalar, Type};
+pub(crate) use kernel_manifest::{DefaultValue, Definition, Definitions, Field, Scalar, Type};
 use kernel_manifest::{Manifest, Shape};
 
 use crate::case::{Case, MAIN_FILE};
@@ -88,8 +88,7 @@ pub(crate) fn contents(definition: &Definition) -> Contents<'_> {
         Shape::Struct(_) => Contents::Struct,
         Shape::Union(_) => Contents::Union,
         Shape::Enum(integer, enumerators) => {
-            let values =
-                enumerators.iter().map(|one| (one.name.as_str(), widen(*integer, one.bits)));
+            let values = enumerators.iter().map(|one| (one.name.as_str(), one.bits));
             Contents::Enum(*integer, values.collect())
         }
         Shape::Provided(name) => Contents::Provided(name),
@@ -97,20 +96,13 @@ pub(crate) fn contents(definition: &Definition) -> Contents<'_> {
     }
 }
 
-/// The value that the wrapper's constant gets.
-fn widen(integer: Scalar, bits: u64) -> u128 {
-    let unused = 128 - 8 * integer.size();
-    let high = i128::from(bits.cast_signed()) << unused;
-    if integer.name().starts_with('i') {
-        (high >> unused).cast_unsigned()
-    } else {
-        high.cast_unsigned() >> unused
-    }
-}
-
 /// The bytes of Rust's `Default`, if the type has one.
 pub(crate) fn default_bytes(definition: &Definition) -> Option<Vec<u8>> {
-    Some(vec![0; definition.layout.size as usize])
+    match &definition.default {
+        DefaultValue::Zeros => Some(vec![0; definition.layout.size as usize]),
+        DefaultValue::Bytes(bytes) => Some(bytes.clone()),
+        DefaultValue::NotConstant => None,
+    }
 }
 
 fn output(scratch: &Path, extension: &str) -> Vec<u8> {

@@ -135,6 +135,7 @@ impl From<Kernel> for live::Kernel {
     fn from(stored: Kernel) -> Self {
         Self {
             name: stored.name,
+            short_name: None,
             symbol: stored.symbol,
             location: stored.location.into(),
             parameters: stored.parameters.map(convert_all),
@@ -280,6 +281,7 @@ impl From<Variable> for live::Variable {
     fn from(stored: Variable) -> Self {
         Self {
             name: stored.name,
+            short_name: None,
             symbol: stored.symbol,
             ty: stored.ty.into(),
             writable: stored.writable,
@@ -296,7 +298,9 @@ struct Definition {
 
 impl From<Definition> for live::Definition {
     fn from(stored: Definition) -> Self {
-        Self { layout: stored.layout.into(), shape: stored.shape.into() }
+        // This format has no default values, and its programs were written against zeros.
+        let default = live::DefaultValue::Zeros;
+        Self { layout: stored.layout.into(), shape: stored.shape.into(), default }
     }
 }
 
@@ -331,10 +335,13 @@ struct Enumerator {
     bits: u64,
 }
 
-impl From<Enumerator> for live::Enumerator {
-    fn from(stored: Enumerator) -> Self {
-        Self { name: stored.name, bits: stored.bits }
+fn enumeration(integer: live::Scalar, stored: Vec<Enumerator>) -> live::Shape {
+    let mut enumerators = Vec::new();
+    for Enumerator { name, bits } in stored {
+        let bits = integer.extend(i128::from(bits.cast_signed()).cast_unsigned());
+        enumerators.push(live::Enumerator { name, bits });
     }
+    live::Shape::Enum(integer, enumerators)
 }
 
 #[derive(Deserialize)]
@@ -351,7 +358,7 @@ impl From<Shape> for live::Shape {
         match stored {
             Shape::Struct(fields) => Self::Struct(convert_all(fields)),
             Shape::Union(fields) => Self::Union(convert_all(fields)),
-            Shape::Enum(scalar, values) => Self::Enum(scalar.into(), convert_all(values)),
+            Shape::Enum(scalar, values) => enumeration(scalar.into(), values),
             Shape::Provided(name) => Self::Provided(name),
             Shape::Opaque => Self::Opaque,
         }

@@ -153,6 +153,7 @@ impl From<live::Location> for Location {
 #[derive(Serialize, Deserialize)]
 struct Kernel {
     name: String,
+    short_name: Option<String>,
     symbol: String,
     location: Location,
     parameters: Result<Vec<Parameter>, String>,
@@ -163,6 +164,7 @@ impl From<Kernel> for live::Kernel {
     fn from(stored: Kernel) -> Self {
         Self {
             name: stored.name,
+            short_name: stored.short_name,
             symbol: stored.symbol,
             location: stored.location.into(),
             parameters: stored.parameters.map(convert_all),
@@ -175,6 +177,7 @@ impl From<live::Kernel> for Kernel {
     fn from(live: live::Kernel) -> Self {
         Self {
             name: live.name,
+            short_name: live.short_name,
             symbol: live.symbol,
             location: live.location.into(),
             parameters: live.parameters.map(convert_all),
@@ -376,6 +379,7 @@ impl From<live::SpillLine> for SpillLine {
 #[derive(Serialize, Deserialize)]
 struct Variable {
     name: String,
+    short_name: Option<String>,
     symbol: String,
     ty: Type,
     writable: bool,
@@ -386,6 +390,7 @@ impl From<Variable> for live::Variable {
     fn from(stored: Variable) -> Self {
         Self {
             name: stored.name,
+            short_name: stored.short_name,
             symbol: stored.symbol,
             ty: stored.ty.into(),
             writable: stored.writable,
@@ -398,6 +403,7 @@ impl From<live::Variable> for Variable {
     fn from(live: live::Variable) -> Self {
         Self {
             name: live.name,
+            short_name: live.short_name,
             symbol: live.symbol,
             ty: live.ty.into(),
             writable: live.writable,
@@ -410,17 +416,49 @@ impl From<live::Variable> for Variable {
 struct Definition {
     layout: Layout,
     shape: Shape,
+    default: DefaultValue,
 }
 
 impl From<Definition> for live::Definition {
     fn from(stored: Definition) -> Self {
-        Self { layout: stored.layout.into(), shape: stored.shape.into() }
+        Self {
+            layout: stored.layout.into(),
+            shape: stored.shape.into(),
+            default: stored.default.into(),
+        }
     }
 }
 
 impl From<live::Definition> for Definition {
     fn from(live: live::Definition) -> Self {
-        Self { layout: live.layout.into(), shape: live.shape.into() }
+        Self { layout: live.layout.into(), shape: live.shape.into(), default: live.default.into() }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum DefaultValue {
+    Zeros,
+    Bytes(Vec<u8>),
+    NotConstant,
+}
+
+impl From<DefaultValue> for live::DefaultValue {
+    fn from(stored: DefaultValue) -> Self {
+        match stored {
+            DefaultValue::Zeros => Self::Zeros,
+            DefaultValue::Bytes(bytes) => Self::Bytes(bytes),
+            DefaultValue::NotConstant => Self::NotConstant,
+        }
+    }
+}
+
+impl From<live::DefaultValue> for DefaultValue {
+    fn from(live: live::DefaultValue) -> Self {
+        match live {
+            live::DefaultValue::Zeros => Self::Zeros,
+            live::DefaultValue::Bytes(bytes) => Self::Bytes(bytes),
+            live::DefaultValue::NotConstant => Self::NotConstant,
+        }
     }
 }
 
@@ -464,7 +502,7 @@ impl From<live::Field> for Field {
 #[derive(Serialize, Deserialize)]
 struct Enumerator {
     name: String,
-    bits: u64,
+    bits: u128,
 }
 
 impl From<Enumerator> for live::Enumerator {

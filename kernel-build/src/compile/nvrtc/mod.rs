@@ -58,7 +58,7 @@ impl Compilation<'_> {
         self.run(&MakeUnit { program: self.program(prelude, "", &options), wanted })
     }
 
-    /// A plain debug compile. The check against the PTX catches the parameters that it can lose.
+    /// A debug compile of the unedited source, which therefore needs no second witness.
     fn interface(&self) -> Result<Interface> {
         let options = [
             format!("-arch=compute_{}", self.job.target.arch.number()),
@@ -67,11 +67,9 @@ impl Compilation<'_> {
         ];
         // The real build must see the same code.
         let undefine = if self.job.module.is_debug() { "" } else { "#undef __CUDACC_DEBUG__\n" };
-        types::in_rounds(|probes| {
-            let epilogue = probes.epilogue("__global__");
-            let templates =
-                if epilogue.is_empty() { String::new() } else { probes.prelude("__device__") };
-            let prelude = format!("{undefine}{templates}");
+        types::in_rounds(&[], |probes| {
+            let prelude = format!("{undefine}{}", probes.prelude(attribute));
+            let epilogue = probes.epilogue(attribute);
             let step = ReadTypes {
                 program: self.program(&prelude, &epilogue, &options),
                 records_lines: self.job.module.records_lines(),
@@ -96,6 +94,11 @@ impl Compilation<'_> {
         let priority = Priority::Cost(self.job.module.source_bytes());
         self.job.runner().with_token(priority, |context| context.run(step))
     }
+}
+
+/// NVRTC is given text that is not preprocessed yet.
+fn attribute(name: &str) -> String {
+    format!("__{name}__")
 }
 
 /// All that NVRTC is given.

@@ -1,26 +1,29 @@
 //! The types that have a Rust counterpart by name.
 
 use gimli::constants::*;
-use kernel_manifest::{Layout, Scalar};
+use kernel_manifest::{DefaultValue, Definition, Layout, Scalar, Shape};
 
 use crate::read::{
     demangle::{demangle, unqualified},
-    dwarf::Entry,
+    dwarf::{Dwarf, Entry},
 };
 
-/// Each vector's name before its length, and the bytes of one component.
-const VECTORS: [(&str, u64); 10] = [
-    ("char", 1),
-    ("uchar", 1),
-    ("short", 2),
-    ("ushort", 2),
-    ("int", 4),
-    ("uint", 4),
-    ("longlong", 8),
-    ("ulonglong", 8),
-    ("float", 4),
-    ("double", 8),
+/// Each vector's name before its length, and the type of one component.
+const VECTORS: [(&str, Scalar); 10] = [
+    ("char", Scalar::I8),
+    ("uchar", Scalar::U8),
+    ("short", Scalar::I16),
+    ("ushort", Scalar::U16),
+    ("int", Scalar::I32),
+    ("uint", Scalar::U32),
+    ("longlong", Scalar::I64),
+    ("ulonglong", Scalar::U64),
+    ("float", Scalar::F32),
+    ("double", Scalar::F64),
 ];
+
+/// The classes of CUDA's whose names C++ forbids to everyone else, with their Rust names.
+const PAIRS: [(&str, &str); 2] = [("__half2", "half2"), ("__nv_bfloat162", "bfloat162")];
 
 pub(super) fn base_type(entry: &Entry) -> Option<Scalar> {
     match (entry.encoding, entry.size?) {
@@ -37,15 +40,26 @@ pub(super) fn base_type(entry: &Entry) -> Option<Scalar> {
     }
 }
 
-/// What a typedef of this name is to Rust, provided that it stands for the second type.
-pub(super) fn typedef(name: &str) -> Option<(Scalar, Scalar)> {
-    match unqualified(&demangle(name)) {
-        "size_t" | "uintptr_t" => Some((Scalar::Usize, Scalar::U64)),
-        "ptrdiff_t" | "ssize_t" | "intptr_t" => Some((Scalar::Isize, Scalar::I64)),
-        "cudaTextureObject_t" | "CUtexObject" => Some((Scalar::TextureObject, Scalar::U64)),
-        "cudaSurfaceObject_t" | "CUsurfObject" => Some((Scalar::SurfaceObject, Scalar::U64)),
-        _ => None,
-    }
+/// What a typedef is to Rust, if its name says more than the integer that it stands for.
+pub(super) fn typedef(dwarf: &Dwarf, entry: &Entry) -> Option<Scalar> {
+    let (scalar, integer) = match unqualified(&demangle(&entry.name)) {
+        "size_t" | "uintptr_t" => (Scalar::Usize, Scalar::U64),
+        "ptrdiff_t" | "ssize_t" | "intptr_t" => (Scalar::Isize, Scalar::I64),
+        "cudaTextureObject_t" | "CUtexObject" => (Scalar::TextureObject, Scalar::U64),
+        "cudaSurfaceObject_t" | "CUsurfObject" => (Scalar::SurfaceObject, Scalar::U64),
+        _ => return None,
+    };
+    (number_behind(dwarf, entry) == Some(integer)).then_some(scalar)
+}
+
+/// The type of a member or typedef, if that is a number.
+fn number_behind(dwarf: &Dwarf, entry: &Entry) -> Option<Scalar> {
+    base_type(dwarf.chain(entry.ty).find(|inner| inner.tag != DW_TAG_typedef)?)
+}
+
+/// Whether a class of this name can only be CUDA's own, and so needs no measuring.
+pub(crate) fn is_reserved_name(name: &str) -> bool {
+    scalar_class(name).is_some() || PAIRS.iter().any(|(pair, _)| *pair == name)
 }
 
 /// The classes that are numbers to Rust.
@@ -59,22 +73,44 @@ pub(super) fn scalar_class(name: &str) -> Option<Scalar> {
     }
 }
 
-/// The name and layout of the class in `kernel_runtime::types`, if it is there.
-pub(super) fn provided(name: &str) -> Option<(&str, Layout)> {
-    let (rust_name, size, align) = match name {
-        "dim3" => (name, 12, 4),
-        "__half2" => ("half2", 4, 4),
-        "__nv_bfloat162" => ("bfloat162", 4, 4),
-        "CUtensorMap_st" => ("TensorMap", 128, 128),
-        _ => {
-            let (stem, length) = name.split_at_checked(name.len().checked_sub(1)?)?;
-            let (_, bytes) = VECTORS.iter().find(|(vector, _)| *vector == stem)?;
-            match length.parse().ok()? {
-                length @ (1 | 3) => (name, bytes * length, *bytes),
-                length @ (2 | 4) => (name, bytes * length, (bytes * length).min(16)),
-                _ => return None,
-            }
+/// The class in `kernel_runtime::types` that `class` is. A name alone does not show that, since
+/// users have vectors of their own. `align` is the class's alignment, if that is known.
+pub(super) fn provided(
+    dwarf: &Dwarf,
+    class: &Entry,
+    name: &str,
+    align: Option<u64>,
+) -> Option<Definition> {
+    let pair = PAIRS.iter().find(|(pair, _)| *pair == name);
+    let (rust_name, layout) = match pair {
+        Some((_, rust_name)) => (*rust_name, Layout { size: 4, align: 4 }),
+        // CUDA 12 aligns it to less, which does no harm.
+        None if name == "CUtensorMap_st" && class.size == Some(128) => {
+            ("TensorMap", Layout { size: 128, align: 128 })
+        }
+        None => {
+            let layout = vector_layout(dwarf, class, name)?;
+            let is_same =
+                class.size == Some(layout.size) && align.is_none_or(|a| a == layout.align);
+            is_same.then_some((name, layout))?
         }
     };
-    Some((rust_name, Layout { size, align }))
+    let shape = Shape::Provided(rust_name.to_owned());
+    Some(Definition { layout, shape, default: DefaultValue::Zeros })
+}
+
+/// The layout of CUDA's vector of this name, if `class` has the same components.
+fn vector_layout(dwarf: &Dwarf, class: &Entry, name: &str) -> Option<Layout> {
+    let name = if name == "dim3" { "uint3" } else { name };
+    let (stem, length) = name.split_at_checked(name.len().checked_sub(1)?)?;
+    let (_, component) = VECTORS.iter().find(|(vector, _)| *vector == stem)?;
+    let length: usize = length.parse().ok()?;
+    let expected = ["x", "y", "z", "w"].get(..length)?.iter().map(|name| (*name, Some(*component)));
+    let found = dwarf.children(class).map(|m| (m.name.as_str(), number_behind(dwarf, m)));
+    if !found.eq(expected) {
+        return None;
+    }
+    let size = component.size() * length as u64;
+    let align = if length.is_multiple_of(2) { size.min(16) } else { component.size() };
+    Some(Layout { size, align })
 }

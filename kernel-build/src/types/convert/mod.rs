@@ -1,16 +1,24 @@
-//! From DWARF entries to the manifest's types.
+//! From DWARF entries and the compiler's answers to the manifest's types.
 
 #![allow(non_upper_case_globals)]
 
 mod known;
 mod record;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use gimli::constants::*;
-use kernel_manifest::{Definition, Definitions, Enumerator, Layout, Scalar, Shape, Type};
+use kernel_manifest::{
+    DefaultValue, Definition, Definitions, Enumerator, Layout, Scalar, Shape, Type,
+};
+pub(super) use known::is_reserved_name;
 
-use super::probe::Measurement;
+use super::{
+    Note,
+    facts::{Definedness, Facts},
+    members::TooLarge,
+    naming::Naming,
+};
 use crate::{
     limits,
     read::{
@@ -19,22 +27,59 @@ use crate::{
     },
 };
 
-const OPAQUE: Definition =
-    Definition { layout: Layout { size: 0, align: 1 }, shape: Shape::Opaque };
+const OPAQUE: Definition = Definition {
+    layout: Layout { size: 0, align: 1 },
+    shape: Shape::Opaque,
+    default: DefaultValue::Zeros,
+};
+
+/// Why a type cannot be given to Rust.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unsupported {
+    NoRustType,
+    /// No probe could measure this entry.
+    Unmeasured(Offset),
+    TooLarge(TooLarge),
+}
 
 /// Completes "its parameter `x` ...".
-type Unsupported = String;
+impl std::fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NoRustType => f.write_str("has no Rust type"),
+            Self::Unmeasured(_) => f.write_str(
+                "could not be measured; give the type a name that is visible at the end of the file",
+            ),
+            Self::TooLarge(TooLarge::Nesting) => write!(
+                f,
+                "nests types more than {} deep; flatten it, or pass it as `void*`",
+                limits::TYPE_NESTING
+            ),
+            Self::TooLarge(TooLarge::Fields) => write!(
+                f,
+                "has more than {} fields; use arrays, or pass it as `void*`",
+                limits::FIELDS
+            ),
+        }
+    }
+}
 
 pub(super) struct Converter<'a> {
     dwarf: &'a Dwarf,
-    measurements: HashMap<Offset, Measurement>,
+    facts: &'a Facts,
+    pub naming: Naming,
+    /// The names that the compiler has confirmed, which no other type may take.
+    confirmed_names: HashMap<Offset, String>,
+    confirmed: HashSet<String>,
     names: HashMap<Offset, String>,
     definitions: Definitions,
     /// Types met behind pointers. They are defined last, so that cycles need no care.
-    pointees: Vec<Offset>,
-    /// How defining each type went.
-    outcomes: HashMap<Offset, Result<(), Unsupported>>,
-    wanted_members: BTreeSet<(u64, String)>,
+    pointees: Vec<&'a Entry>,
+    /// For each type that is defined, how many levels of types it has inside it.
+    heights: HashMap<Offset, usize>,
+    /// The deepest level that the type being defined has reached.
+    deepest: usize,
+    notes: Vec<Note>,
 }
 
 /// Where a type is met.
@@ -47,256 +92,266 @@ struct Place<'a> {
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(dwarf: &'a Dwarf) -> Self {
-        let mut converter = Self {
+    pub(super) fn new(dwarf: &'a Dwarf, facts: &'a Facts) -> Self {
+        let mut naming = Naming::new(dwarf, facts);
+        let mut confirmed_names = HashMap::new();
+        for (ty, known) in facts.types(dwarf) {
+            confirmed_names
+                .extend(known.name.as_ref().map(|name| (ty.id, naming.spell(name).full)));
+        }
+        Self {
             dwarf,
-            measurements: HashMap::new(),
+            facts,
+            naming,
+            confirmed: confirmed_names.values().cloned().collect(),
+            confirmed_names,
             names: HashMap::new(),
             definitions: Definitions::new(),
             pointees: Vec::new(),
-            outcomes: HashMap::new(),
-            wanted_members: BTreeSet::new(),
-        };
-        for probe in dwarf.entries.values().filter(|entry| entry.tag == DW_TAG_subprogram) {
-            let Some(measurement) = Measurement::from_symbol(&probe.symbol) else { continue };
-            let parameter =
-                dwarf.children(probe).find(|child| child.tag == DW_TAG_formal_parameter);
-            if let Some((offset, _)) =
-                parameter.and_then(|parameter| converter.innermost(parameter.ty))
-            {
-                converter.measurements.insert(offset, measurement);
+            heights: HashMap::new(),
+            deepest: 0,
+            notes: Vec::new(),
+        }
+    }
+
+    /// The type of a parameter or variable. An unnamed one is called after `owner`.
+    pub(super) fn convert(&mut self, ty: Option<Offset>, owner: &str) -> Result<Type, Unsupported> {
+        // Callers allocate what a parameter points to, so an opaque type would be of no use.
+        if let Some(pointee) = self.dwarf.innermost(ty)
+            && pointee.is_complete()
+            && !self.can_define(pointee)
+        {
+            return Err(Unsupported::Unmeasured(pointee.id));
+        }
+        let fallback_name = &format!("{owner}_type");
+        self.convert_at(ty, Place { depth: 0, behind_pointer: false, fallback_name })
+    }
+
+    pub(super) fn finish(mut self) -> (Definitions, Vec<Note>) {
+        while let Some(pointee) = self.pointees.pop() {
+            let name = self.names[&pointee.id].clone();
+            if let Err(reason) = self.define_once(pointee, &name, 0) {
+                let text = match reason {
+                    Unsupported::Unmeasured(_) => "could not be measured".to_owned(),
+                    other => other.to_string(),
+                };
+                self.note(&name, pointee.id, format!("`{name}` is opaque, since it {text}"));
             }
         }
-        converter
-    }
-
-    /// An unnamed type is called after `owner`, the parameter or variable that has it.
-    pub(super) fn convert(&mut self, ty: Option<Offset>, owner: &str) -> Result<Type, Unsupported> {
-        self.convert_at(
-            ty,
-            Place { depth: 0, behind_pointer: false, fallback_name: &format!("{owner}_type") },
-        )
-    }
-
-    /// The definitions, and the members whose types are still to be measured.
-    pub(super) fn finish(mut self) -> (Definitions, BTreeSet<(u64, String)>) {
-        while let Some(pointee) = self.pointees.pop() {
-            // One that cannot be described stays opaque.
-            let _ = self.convert(Some(pointee), "");
-        }
-        (self.definitions, self.wanted_members)
-    }
-
-    /// The entries from `ty` inwards, through qualifiers, typedefs, pointers and arrays.
-    fn chain(&self, ty: Option<Offset>) -> impl Iterator<Item = (Offset, &'a Entry)> + use<'a> {
-        let dwarf = self.dwarf;
-        let entry = move |offset: Option<Offset>| Some((offset?, dwarf.entries.get(&offset?)?));
-        let inner = move |(_, outer): &(Offset, &Entry)| {
-            entry(outer.ty.filter(|_| !is_named(outer) && outer.tag != DW_TAG_subroutine_type))
-        };
-        std::iter::successors(entry(ty), inner).take(4 * limits::TYPE_NESTING)
-    }
-
-    fn integer_behind(&self, ty: Option<Offset>) -> Option<Scalar> {
-        let (_, entry) = self.chain(ty).find(|(_, entry)| entry.tag != DW_TAG_typedef)?;
-        known::base_type(entry)
-    }
-
-    fn innermost(&self, ty: Option<Offset>) -> Option<(Offset, &'a Entry)> {
-        self.chain(ty).last().filter(|(_, entry)| is_named(entry))
-    }
-
-    /// Whether the type mentions a class or enum that has not been measured.
-    pub(super) fn needs_probe(&self, ty: Option<Offset>) -> bool {
-        self.innermost(ty).is_some_and(|(offset, entry)| {
-            let name = self.cpp_name(offset);
-            let is_known = (known::scalar_class(&name).is_some() || known::provided(&name).is_some())
-                // A name like `float4` could be the user's own, in a namespace.
-                && name.starts_with("__");
-            !(self.measurements.contains_key(&offset) || (is_known && entry.size > Some(0)))
-        })
-    }
-
-    /// Whether the type mentions a class whose alignment could only be guessed.
-    pub(super) fn is_guessed(&self, ty: Option<Offset>) -> bool {
-        let is_own_class = |(offset, entry): (Offset, &Entry)| {
-            entry.tag != DW_TAG_enumeration_type
-                && entry.size > Some(0)
-                && known::provided(&self.cpp_name(offset)).is_none()
-        };
-        self.needs_probe(ty) && self.innermost(ty).is_some_and(is_own_class)
-    }
-
-    pub(super) fn is_const(&self, ty: Option<Offset>) -> bool {
-        let passes = |tag| {
-            matches!(
-                tag,
-                DW_TAG_typedef | DW_TAG_volatile_type | DW_TAG_restrict_type | DW_TAG_array_type
-            )
-        };
-        self.chain(ty)
-            .find(|(_, entry)| !passes(entry.tag))
-            .is_some_and(|(_, entry)| entry.tag == DW_TAG_const_type)
+        (self.definitions, self.notes)
     }
 
     /// The qualified name of a class or enum, as far as it is known.
-    pub(super) fn cpp_name(&self, offset: Offset) -> String {
-        let measured =
-            self.measurements.get(&offset).and_then(|measurement| measurement.name.clone());
-        measured
-            .or_else(|| Some(demangle(&self.dwarf.entries.get(&offset)?.name)))
-            .unwrap_or_default()
+    pub(super) fn cpp_name(&self, ty: &Entry) -> String {
+        self.confirmed_names.get(&ty.id).cloned().unwrap_or_else(|| demangle(&ty.name))
+    }
+
+    fn note(&mut self, owner: &str, cause: Offset, text: String) {
+        self.notes.push(Note { owner: owner.to_owned(), cause, text });
+    }
+
+    fn can_define(&self, ty: &Entry) -> bool {
+        let is_measured = self.facts.definedness(ty) != Definedness::Unknown;
+        let is_foreign_enum = ty.tag == DW_TAG_enumeration_type && self.is_foreign_ptx();
+        is_measured
+            || is_foreign_enum
+            || self.scalar_class(ty).is_some()
+            || self.provided(ty).is_some()
+    }
+
+    /// PTX that came as input has only its debug information, and nobody to ask for more.
+    fn is_foreign_ptx(&self) -> bool {
+        self.facts.char_is_signed.is_none()
+    }
+
+    fn scalar_class(&self, ty: &Entry) -> Option<Scalar> {
+        known::scalar_class(&self.cpp_name(ty))
+    }
+
+    fn provided(&self, ty: &Entry) -> Option<Definition> {
+        let name = self.cpp_name(ty);
+        let align = match self.facts.definedness(ty) {
+            Definedness::Defined { align, .. } => Some(align),
+            _ if is_reserved_name(&name) || self.is_foreign_ptx() => None,
+            _ => return None,
+        };
+        known::provided(self.dwarf, ty, &name, align)
     }
 
     fn convert_at(&mut self, ty: Option<Offset>, place: Place<'_>) -> Result<Type, Unsupported> {
-        if place.depth > limits::TYPE_NESTING {
-            return Err(too_deep());
-        }
+        self.reach(place.depth)?;
         let deeper = Place { depth: place.depth + 1, ..place };
-        for (offset, entry) in self.chain(ty) {
+        let dwarf = self.dwarf;
+        for entry in dwarf.chain(ty) {
             return match entry.tag {
-                DW_TAG_typedef => match known::typedef(&entry.name) {
-                    Some((scalar, integer)) if self.integer_behind(entry.ty) == Some(integer) => {
-                        Ok(Type::Scalar(scalar))
-                    }
-                    _ => continue,
+                DW_TAG_typedef => match known::typedef(dwarf, entry) {
+                    Some(scalar) => Ok(Type::Scalar(scalar)),
+                    None => continue,
                 },
                 DW_TAG_const_type | DW_TAG_volatile_type | DW_TAG_restrict_type => continue,
                 DW_TAG_base_type | DW_TAG_unspecified_type if entry.name == "void" => {
                     Ok(Type::Void)
                 }
-                DW_TAG_base_type => known::base_type(entry)
-                    .map(Type::Scalar)
-                    .ok_or_else(|| "has no Rust type".into()),
+                DW_TAG_base_type if entry.name == "char" && !self.is_foreign_ptx() => {
+                    let is_signed = self.facts.char_is_signed == Some(true);
+                    Ok(Type::Scalar(if is_signed { Scalar::I8 } else { Scalar::U8 }))
+                }
+                DW_TAG_base_type => {
+                    known::base_type(entry).map(Type::Scalar).ok_or(Unsupported::NoRustType)
+                }
                 DW_TAG_subroutine_type => Ok(Type::Void),
                 DW_TAG_pointer_type | DW_TAG_reference_type | DW_TAG_rvalue_reference_type => {
-                    let pointee =
-                        self.convert_at(entry.ty, Place { behind_pointer: true, ..deeper })?;
-                    let is_code =
-                        self.chain(entry.ty).any(|(_, inner)| inner.tag == DW_TAG_subroutine_type);
-                    let constant = self.is_const(entry.ty) || (is_code && pointee == Type::Void);
-                    Ok(Type::Pointer { pointee: pointee.into(), constant })
+                    self.pointer(entry, deeper)
                 }
-                DW_TAG_array_type => {
-                    let lengths: Vec<_> =
-                        self.dwarf.children(entry).map(|range| range.number).collect();
-                    let element = self.convert_at(
-                        entry.ty,
-                        Place { depth: place.depth + lengths.len().max(1), ..place },
-                    )?;
-                    // A flexible array has no length, or one of -1.
-                    let wrap = |inner, length: &Option<u64>| {
-                        Type::Array(
-                            Box::new(inner),
-                            length.filter(|length| *length < 1 << 48).unwrap_or(0),
-                        )
-                    };
-                    Ok(lengths.iter().rev().fold(element, wrap))
-                }
-                _ if is_named(entry) => self.named(offset, entry, deeper),
-                _ => Err("has no Rust type".into()),
+                DW_TAG_array_type => self.array(entry, place),
+                _ if entry.is_user_defined() => self.named(entry, deeper),
+                _ => Err(Unsupported::NoRustType),
             };
         }
         Ok(Type::Void)
     }
 
-    fn named(
-        &mut self,
-        offset: Offset,
-        entry: &'a Entry,
-        place: Place<'_>,
-    ) -> Result<Type, Unsupported> {
-        let name = match self.names.get(&offset) {
+    fn reach(&mut self, depth: usize) -> Result<(), Unsupported> {
+        if depth > limits::TYPE_NESTING {
+            return Err(Unsupported::TooLarge(TooLarge::Nesting));
+        }
+        self.deepest = self.deepest.max(depth);
+        Ok(())
+    }
+
+    fn pointer(&mut self, pointer: &Entry, place: Place<'_>) -> Result<Type, Unsupported> {
+        let pointee = self.convert_at(pointer.ty, Place { behind_pointer: true, ..place })?;
+        let is_code = self.dwarf.chain(pointer.ty).any(|inner| inner.tag == DW_TAG_subroutine_type);
+        let constant = self.dwarf.is_const(pointer.ty) || (is_code && pointee == Type::Void);
+        Ok(Type::Pointer { pointee: pointee.into(), constant })
+    }
+
+    fn array(&mut self, array: &Entry, place: Place<'_>) -> Result<Type, Unsupported> {
+        let lengths: Vec<_> = self.dwarf.lengths(array).collect();
+        let depth = place.depth + lengths.len().max(1);
+        let mut ty = self.convert_at(array.ty, Place { depth, ..place })?;
+        for length in lengths.into_iter().rev() {
+            ty = Type::Array(Box::new(ty), length);
+        }
+        Ok(ty)
+    }
+
+    fn named(&mut self, ty: &'a Entry, place: Place<'_>) -> Result<Type, Unsupported> {
+        let name = match self.names.get(&ty.id) {
             Some(name) => name.clone(),
             None => {
-                let cpp_name = self.cpp_name(offset);
-                if let Some(scalar) = known::scalar_class(&cpp_name) {
+                if let Some(scalar) = self.scalar_class(ty) {
                     return Ok(Type::Scalar(scalar));
                 }
-                self.declare(offset, cpp_name, place.fallback_name)
+                let name = self.declare(ty, place.fallback_name);
+                self.names.insert(ty.id, name.clone());
+                self.pointees.push(ty);
+                name
             }
         };
-        match self.outcomes.get(&offset) {
-            None if place.behind_pointer => self.pointees.push(offset),
-            None => {
-                // What a type that held itself would meet.
-                self.outcomes.insert(offset, Err(too_deep()));
-                let definition = self.define(offset, entry, &name, place.depth);
-                self.outcomes.insert(offset, definition.as_ref().map(drop).map_err(String::clone));
-                self.definitions.insert(name.clone(), definition?);
-            }
-            Some(Err(reason)) if !place.behind_pointer => return Err(reason.clone()),
-            Some(_) => {}
+        if !place.behind_pointer {
+            self.define_once(ty, &name, place.depth)?;
         }
         Ok(Type::Named(name))
     }
 
-    fn declare(&mut self, offset: Offset, cpp_name: String, fallback_name: &str) -> String {
+    fn declare(&mut self, ty: &Entry, fallback_name: &str) -> String {
+        let cpp_name = self.cpp_name(ty);
         let is_compiler_made =
             cpp_name.strip_prefix("__C").is_some_and(|rest| rest.parse::<u64>().is_ok());
-        let is_unnamed = cpp_name.is_empty()
-            || is_compiler_made
-            || unqualified(&cpp_name).starts_with("{unnamed");
-        let mut name = if is_unnamed { fallback_name.to_owned() } else { cpp_name };
-        while self.definitions.contains_key(&name) {
+        if cpp_name.is_empty() || is_compiler_made || unqualified(&cpp_name).starts_with("{unnamed")
+        {
+            return self.claim(fallback_name);
+        }
+        if self.confirmed_names.contains_key(&ty.id) && !self.definitions.contains_key(&cpp_name) {
+            self.definitions.insert(cpp_name.clone(), OPAQUE);
+            return cpp_name;
+        }
+        self.claim(&cpp_name)
+    }
+
+    /// A name like `wanted` that no other type has.
+    fn claim(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while self.definitions.contains_key(&name) || self.confirmed.contains(&name) {
             name.push('_');
         }
         self.definitions.insert(name.clone(), OPAQUE);
-        self.names.insert(offset, name.clone());
         name
+    }
+
+    /// A type that is too deep here may still serve a user that holds it less deeply.
+    fn define_once(&mut self, ty: &'a Entry, name: &str, depth: usize) -> Result<(), Unsupported> {
+        if let Some(height) = self.heights.get(&ty.id) {
+            return self.reach(depth + height);
+        }
+        let outer_deepest = std::mem::replace(&mut self.deepest, depth);
+        let definition = self.define(ty, name, depth);
+        let height = self.deepest - depth;
+        self.deepest = self.deepest.max(outer_deepest);
+        self.definitions.insert(name.to_owned(), definition?);
+        self.heights.insert(ty.id, height);
+        Ok(())
     }
 
     fn define(
         &mut self,
-        offset: Offset,
-        entry: &'a Entry,
+        ty: &'a Entry,
         name: &str,
         depth: usize,
     ) -> Result<Definition, Unsupported> {
-        let measurement = self.measurements.get(&offset).cloned();
-        let Some(size) = entry.size.filter(|size| *size > 0) else { return Ok(OPAQUE) };
-        if let Some((rust_name, layout)) =
-            known::provided(name).filter(|(_, layout)| layout.size == size)
-        {
-            return Ok(Definition { layout, shape: Shape::Provided(rust_name.to_owned()) });
+        if let Some(provided) = self.provided(ty) {
+            return Ok(provided);
         }
-        if entry.tag != DW_TAG_enumeration_type {
-            return self.record(
-                entry,
-                name,
-                size,
-                measurement.map(|measurement| measurement.align),
-                depth,
-            );
-        }
-        let enumerator = |value: &Entry| Enumerator {
-            name: unqualified(&demangle(&value.name)).to_owned(),
-            bits: value.number.unwrap_or(0),
+        let unmeasured = Unsupported::Unmeasured(ty.id);
+        let size = ty.size.unwrap_or(0);
+        let align = match self.facts.definedness(ty) {
+            Definedness::Undefined => return Ok(OPAQUE),
+            Definedness::Defined { align, .. } => align,
+            Definedness::Unknown if ty.tag == DW_TAG_enumeration_type => size,
+            Definedness::Unknown => return Err(unmeasured),
         };
-        let enumerators: Vec<_> = self.dwarf.children(entry).map(enumerator).collect();
-        let has_negative = enumerators.iter().any(|enumerator| enumerator.bits.cast_signed() < 0);
-        let integer = Scalar::integer(
-            size,
-            measurement.map_or(has_negative, |measurement| measurement.is_signed),
-        );
-        let integer = integer.ok_or("is an enum with no Rust integer")?;
-        Ok(Definition {
-            layout: Layout { size, align: size },
-            shape: Shape::Enum(integer, enumerators),
-        })
+        let layout = Layout { size, align };
+        if ty.tag == DW_TAG_enumeration_type {
+            let (integer, enumerators) =
+                enumeration(self.dwarf, self.facts, ty).ok_or(unmeasured)?;
+            // A Rust newtype has its integer's alignment, and an attribute can give an enum more.
+            if align != size {
+                return Err(Unsupported::NoRustType);
+            }
+            let shape = Shape::Enum(integer, enumerators);
+            return Ok(Definition { layout, shape, default: DefaultValue::Zeros });
+        }
+        let default = self.facts.of(ty).and_then(|facts| facts.default.clone());
+        let default = default.unwrap_or(DefaultValue::NotConstant);
+        let shape = self.record(ty, name, &default, depth)?;
+        Ok(Definition { layout, shape, default })
     }
 }
 
-fn is_named(entry: &Entry) -> bool {
-    matches!(
-        entry.tag,
-        DW_TAG_structure_type | DW_TAG_class_type | DW_TAG_union_type | DW_TAG_enumeration_type
-    )
-}
-
-fn too_deep() -> Unsupported {
-    format!(
-        "nests types more than {} deep; flatten it, or pass it as `void*`",
-        limits::TYPE_NESTING
-    )
+/// The integer and the enumerators of an enum, if all of them are known.
+pub(super) fn enumeration(
+    dwarf: &Dwarf,
+    facts: &Facts,
+    ty: &Entry,
+) -> Option<(Scalar, Vec<Enumerator>)> {
+    let is_signed = match facts.definedness(ty) {
+        Definedness::Defined { is_signed, .. } => is_signed,
+        // Foreign PTX shows a sign only through a negative enumerator.
+        _ if facts.char_is_signed.is_none() => {
+            dwarf.children(ty).any(|enumerator| enumerator.number > Some(i64::MAX as u64))
+        }
+        _ => return None,
+    };
+    let integer = Scalar::integer(ty.size?, is_signed)?;
+    let mut enumerators = Vec::new();
+    for (index, enumerator) in dwarf.children(ty).enumerate() {
+        let bits = match integer.size() {
+            ..=8 => integer.extend(enumerator.number?.into()),
+            _ => *facts.of(ty)?.enumerators.get(&index)?,
+        };
+        let name = unqualified(&demangle(&enumerator.name)).to_owned();
+        enumerators.push(Enumerator { name, bits });
+    }
+    Some((integer, enumerators))
 }

@@ -1,147 +1,296 @@
-//! The fields of structs and unions.
+//! The fields of structs and unions. Every data member ends up in a field, or in bytes that stand
+//! in its place.
 
-use gimli::constants::*;
-use kernel_manifest::{Definition, Field, Layout, Scalar, Shape, Type};
+use std::collections::HashMap;
 
-use super::{Converter, Place, Unsupported, too_deep};
-use crate::{limits, read::dwarf::Entry};
+use gimli::constants::DW_TAG_union_type;
+use kernel_manifest::{DefaultValue, Definition, Field, Layout, Scalar, Shape, Type};
 
-/// A member with its offset in the outermost class.
-type Placed<'a> = (u64, &'a Entry);
+use super::{Converter, Place, Unsupported};
+use crate::{
+    read::{
+        demangle::{demangle, unqualified},
+        dwarf::Entry,
+    },
+    types::members::{Member, Members},
+};
+
+struct Placed {
+    field: Field,
+    layout: Layout,
+    /// Whether its type has no data members, so that it can share its address with any other.
+    is_empty: bool,
+}
+
+impl Placed {
+    fn bytes(name: String, offset: u64, length: u64) -> Self {
+        let ty = Type::Array(Type::Scalar(Scalar::U8).into(), length);
+        let layout = Layout { size: length, align: 1 };
+        Self { field: Field { name, offset, ty }, layout, is_empty: false }
+    }
+
+    fn start(&self) -> u64 {
+        self.field.offset
+    }
+
+    fn end(&self) -> u64 {
+        self.field.offset.saturating_add(self.layout.size)
+    }
+}
+
+/// The class whose fields are being made.
+#[derive(Clone, Copy)]
+struct Owner<'a> {
+    name: &'a str,
+    default: &'a DefaultValue,
+    depth: usize,
+}
 
 impl<'a> Converter<'a> {
-    /// `align` is known if a probe reached the type, which private and unnamed members prevent.
     pub(super) fn record(
         &mut self,
-        entry: &'a Entry,
+        class: &'a Entry,
         name: &str,
-        size: u64,
-        align: Option<u64>,
+        default: &DefaultValue,
         depth: usize,
-    ) -> Result<Definition, Unsupported> {
-        let mut members = Vec::new();
-        self.flatten(entry, 0, depth, &mut members)?;
-        let is_union = entry.tag == DW_TAG_union_type;
-        let (mut fields, mut opaque_after) = (Vec::<(Field, Layout)>::new(), Vec::new());
-        let mut unnamed = 0..;
-        for (offset, member) in members {
-            self.want_probes(size, member, 0);
-            let field_name = match member.name.as_str() {
-                "" => format!("anonymous{}", unnamed.next().unwrap_or(0)),
-                named => named.to_owned(),
-            };
-            let fallback_name = &format!("{name}_{field_name}");
-            let ty = match self
-                .convert_at(member.ty, Place { depth, behind_pointer: false, fallback_name })
-            {
-                Err(reason) if reason == too_deep() => return Err(reason),
-                ty => ty.ok().filter(|_| !member.is_bit_field),
-            };
-            match ty.and_then(|ty| Some((ty.layout(&self.definitions)?, ty))) {
-                Some((layout, ty)) => fields.push((Field { name: field_name, offset, ty }, layout)),
-                None => opaque_after
-                    .push(fields.last().map_or(0, |(field, layout)| field.offset + layout.size)),
+    ) -> Result<Shape, Unsupported> {
+        let size = class.size.unwrap_or(0);
+        let owner = Owner { name, default, depth };
+        let members = Members::of(self.dwarf, class).map_err(Unsupported::TooLarge)?;
+        let mut fields = Vec::new();
+        // The first and last byte of each member that gets no field of its own.
+        let mut loose_bytes = Vec::new();
+        for (member, field_name) in members.list.iter().zip(field_names(&members.list)) {
+            match &member.entry.bits {
+                Some(bits) if bits.is_empty() => {}
+                Some(bits) => {
+                    let ends = [bits.start / 8, (bits.end - 1) / 8];
+                    loose_bytes.extend(ends.map(|byte| member.class_offset + byte));
+                }
+                None => fields.push(self.field(member, field_name, owner)?),
             }
         }
-        if is_union {
-            fields.extend((!opaque_after.is_empty()).then(|| bytes(0, size)));
-        } else {
-            fields = without_overlaps(fields, size);
-            cover_with_bytes(&mut fields, &opaque_after, size);
+        if class.tag == DW_TAG_union_type {
+            if !loose_bytes.is_empty() {
+                fields.push(Placed::bytes("bytes0".to_owned(), 0, size));
+            }
+            return Ok(Shape::Union(fields.into_iter().map(|placed| placed.field).collect()));
         }
-        let align = align.unwrap_or_else(|| largest_possible_alignment(&fields, size));
-        let fields = fields.into_iter().map(|(field, _)| field).collect();
-        Ok(Definition {
-            layout: Layout { size, align },
-            shape: if is_union { Shape::Union(fields) } else { Shape::Struct(fields) },
+        loose_bytes.sort_unstable();
+        let mut fields = without_shared_empties(fields, &loose_bytes);
+        self.cut_shared_padding(&mut fields, &loose_bytes, size, owner);
+        if members.has_virtual_base {
+            loose_bytes.push(size.saturating_sub(1));
+        }
+        Ok(Shape::Struct(with_bytes_between(fields, &loose_bytes, size)))
+    }
+
+    /// A member whose type Rust cannot have keeps its name and its bytes.
+    fn field(
+        &mut self,
+        member: &Member<'a>,
+        name: String,
+        owner: Owner<'_>,
+    ) -> Result<Placed, Unsupported> {
+        let offset = member.offset();
+        let fallback_name = &format!("{}_{name}", owner.name);
+        let place = Place { depth: owner.depth, behind_pointer: false, fallback_name };
+        let size = self.dwarf.size_of(member.entry.ty).unwrap_or(0);
+        let converted = match self.dwarf.innermost(member.entry.ty) {
+            Some(class) if member.is_anonymous() => {
+                self.anonymous(class, owner.default.part(offset, size), place)
+            }
+            _ => self.convert_at(member.entry.ty, place),
+        };
+        let ty = match converted {
+            Ok(ty) => ty,
+            Err(Unsupported::NoRustType) => return Ok(Placed::bytes(name, offset, size)),
+            Err(Unsupported::Unmeasured(cause)) => {
+                let text = format!(
+                    "`{}::{name}` is given as bytes, since its type could not be measured",
+                    owner.name
+                );
+                self.note(owner.name, cause, text);
+                return Ok(Placed::bytes(name, offset, size));
+            }
+            Err(too_large) => return Err(too_large),
+        };
+        let Some(layout) = ty.layout(&self.definitions) else {
+            return Ok(Placed::bytes(name, offset, size));
+        };
+        let is_empty = self.is_empty(&ty);
+        Ok(Placed { field: Field { name, offset, ty }, layout, is_empty })
+    }
+
+    fn is_empty(&self, ty: &Type) -> bool {
+        let Type::Named(name) = ty else { return false };
+        self.definitions.get(name).is_some_and(|definition| {
+            matches!(definition.shape, Shape::Struct(_) | Shape::Union(_))
+                && definition.fields().iter().all(|field| self.is_empty(&field.ty))
         })
     }
 
-    /// Lists the members with those of base classes in their place, since a derived class can put
-    /// its own into a base's padding.
-    fn flatten(
-        &self,
+    /// C++ cannot name such a type, so it has no alignment to measure. It is only ever inside its
+    /// class, whose offsets place it.
+    fn anonymous(
+        &mut self,
         class: &'a Entry,
-        base: u64,
-        depth: usize,
-        members: &mut Vec<Placed<'a>>,
-    ) -> Result<(), Unsupported> {
-        if depth > limits::TYPE_NESTING || members.len() > limits::KERNELS {
-            return Err(too_deep());
-        }
-        for member in self
-            .dwarf
-            .children(class)
-            .filter(|child| matches!(child.tag, DW_TAG_member | DW_TAG_inheritance))
+        default: DefaultValue,
+        place: Place<'_>,
+    ) -> Result<Type, Unsupported> {
+        // Derived classes share it with their base.
+        if let (Some(name), Some(height)) = (self.names.get(&class.id), self.heights.get(&class.id))
         {
-            let offset = base.saturating_add(member.offset.unwrap_or(0)).min(1 << 48);
-            // Before CUDA 13.5 a base class is a member with a made-up name.
-            let is_base = member.tag == DW_TAG_inheritance || member.name.starts_with("__b_");
-            match self.innermost(member.ty).filter(|_| is_base) {
-                Some((_, base_class)) => self.flatten(base_class, offset, depth + 1, members)?,
-                // The compiler's own filler, as in an empty class.
-                None if member.name.starts_with("__nv_no_debug_dummy")
-                    || member.name == "__dummy" => {}
-                None => members.push((offset, member)),
+            let ty = Type::Named(name.clone());
+            self.reach(place.depth + height)?;
+            return Ok(ty);
+        }
+        self.reach(place.depth + 1)?;
+        let name = self.claim(place.fallback_name);
+        let shape = self.record(class, &name, &default, place.depth + 1)?;
+        let size = class.size.unwrap_or(0);
+        let mut definition = Definition { layout: Layout { size, align: 1 }, shape, default };
+        definition.layout.align = self.largest_possible_alignment(&definition);
+        self.definitions.insert(name.clone(), definition);
+        self.names.insert(class.id, name.clone());
+        self.heights.insert(class.id, self.deepest - place.depth);
+        Ok(Type::Named(name))
+    }
+
+    fn largest_possible_alignment(&self, definition: &Definition) -> u64 {
+        let mut align = 1;
+        let mut limit = 1 << definition.layout.size.trailing_zeros().min(32);
+        for field in definition.fields() {
+            let wanted = field.ty.layout(&self.definitions).map_or(1, |layout| layout.align);
+            align = align.max(wanted);
+            if !field.offset.is_multiple_of(wanted) {
+                limit = limit.min(1 << field.offset.trailing_zeros().min(32));
             }
         }
-        Ok(())
+        align.min(limit)
     }
 
-    /// The members of an unnamed struct or union are reached through the class around it.
-    fn want_probes(&mut self, class_size: u64, member: &'a Entry, depth: usize) {
-        if member.name.is_empty() && depth < 4 {
-            let inner = self.innermost(member.ty).map(|(_, inner)| self.dwarf.children(inner));
-            inner
-                .into_iter()
-                .flatten()
-                .for_each(|member| self.want_probes(class_size, member, depth + 1));
-        } else if self.needs_probe(member.ty)
-            && !member.name.is_empty()
-            && !member.name.starts_with("__v")
-        {
-            self.wanted_members.insert((class_size, member.name.clone()));
+    /// Later members can lie in the padding at the end of a `[[no_unique_address]]` one. Rust's
+    /// fields cannot overlap, so that one gets a type of its own, which stops short of them.
+    fn cut_shared_padding(
+        &mut self,
+        fields: &mut [Placed],
+        loose_bytes: &[u64],
+        size: u64,
+        owner: Owner<'_>,
+    ) {
+        let mut next_start = size;
+        for placed in fields.iter_mut().rev() {
+            let next_loose =
+                loose_bytes.get(loose_bytes.partition_point(|at| *at < placed.start()));
+            let room = next_loose.map_or(next_start, |at| next_start.min(*at));
+            if placed.end() > room {
+                *placed = self.cut(&placed.field, room.saturating_sub(placed.start()), owner);
+            }
+            next_start = placed.start();
         }
     }
+
+    fn cut(&mut self, field: &Field, size: u64, owner: Owner<'_>) -> Placed {
+        let mut placed = Placed::bytes(field.name.clone(), field.offset, size);
+        let Type::Named(name) = &field.ty else { return placed };
+        let Some(whole) = self.definitions.get(name) else { return placed };
+        let fits = whole.fields().iter().all(|inner| {
+            let layout = inner.ty.layout(&self.definitions);
+            layout.is_some_and(|layout| inner.offset + layout.size <= size)
+        });
+        if fits && !whole.fields().is_empty() {
+            let shape = whole.shape.clone();
+            let default = whole.default.part(0, size);
+            let name = self.claim(&format!("{}_{}", owner.name, field.name));
+            self.definitions
+                .insert(name.clone(), Definition { layout: placed.layout, shape, default });
+            placed.field.ty = Type::Named(name);
+        }
+        placed
+    }
 }
 
-fn bytes(offset: u64, length: u64) -> (Field, Layout) {
-    let ty = Type::Array(Type::Scalar(Scalar::U8).into(), length);
-    (Field { name: format!("bytes{offset}"), offset, ty }, Layout { size: length, align: 1 })
+/// A name goes to the member that C++ finds by it. One that is hidden is called after its class.
+fn field_names(members: &[Member<'_>]) -> Vec<String> {
+    let mut nearest = HashMap::<&str, Vec<usize>>::new();
+    for member in members {
+        nearest.entry(&member.entry.name).or_default().push(member.distance);
+    }
+    nearest.values_mut().for_each(|distances| distances.sort_unstable());
+    let mut anonymous = 0..;
+    let mut names = Vec::new();
+    for member in members {
+        let name = &member.entry.name;
+        let is_found = match nearest[name.as_str()][..] {
+            [first, second, ..] => member.distance == first && first < second,
+            _ => true,
+        };
+        names.push(if member.is_anonymous() {
+            format!("anonymous{}", anonymous.next().unwrap_or(0))
+        } else if is_found {
+            name.clone()
+        } else {
+            let class = demangle(&member.class.name);
+            format!("{}_{name}", unqualified(class.split('<').next().unwrap_or_default()))
+        });
+    }
+    let mut uses = HashMap::<String, usize>::new();
+    for name in &names {
+        *uses.entry(name.clone()).or_default() += 1;
+    }
+    // Two bases can be instances of one template.
+    for (name, member) in names.iter_mut().zip(members) {
+        if uses[name.as_str()] > 1 && *name != member.entry.name {
+            *name += &format!("_at{}", member.offset());
+        }
+    }
+    names
 }
 
-/// An empty member can share its address with another; the larger stays.
-fn without_overlaps(mut fields: Vec<(Field, Layout)>, size: u64) -> Vec<(Field, Layout)> {
-    fields.sort_by_key(|(field, layout)| (field.offset, std::cmp::Reverse(layout.size)));
+/// Sorts the fields by offset. An empty one that shares its byte with another member has no data
+/// to lose, and goes.
+fn without_shared_empties(mut fields: Vec<Placed>, loose_bytes: &[u64]) -> Vec<Placed> {
+    fields.sort_by_key(|placed| (placed.start(), placed.is_empty, placed.layout.size));
+    let mut next_data = u64::MAX;
+    fields.reverse();
+    fields.retain(|placed| {
+        if !placed.is_empty {
+            next_data = placed.start();
+            return true;
+        }
+        // The loose bytes come in pairs, so after an odd number of them a bit-field is open.
+        let before = loose_bytes.partition_point(|at| *at < placed.start());
+        let meets_bits =
+            before % 2 == 1 || loose_bytes.get(before).is_some_and(|at| *at < placed.end());
+        placed.end() <= next_data && !meets_bits
+    });
+    fields.reverse();
     let mut end = 0;
-    fields.retain(|(field, layout)| {
-        let fits = field.offset >= end && field.offset.saturating_add(layout.size) <= size;
-        end = if fits { field.offset + layout.size } else { end };
-        fits
+    fields.retain(|placed| {
+        let is_covered = placed.is_empty && placed.start() < end;
+        if !is_covered {
+            end = placed.end();
+        }
+        !is_covered
     });
     fields
 }
 
-/// Bit-fields, whose offsets vary by release, and members with no Rust type become the bytes
-/// between their neighbours.
-fn cover_with_bytes(fields: &mut Vec<(Field, Layout)>, starts: &[u64], size: u64) {
-    for start in starts {
-        let next = fields.partition_point(|(field, layout)| field.offset + layout.size <= *start);
-        let end = fields.get(next).map_or(size, |(field, _)| field.offset);
-        if *start < end {
-            fields.insert(next, bytes(*start, end - start));
-        }
+/// Each gap between fields that has one of `loose_bytes` in it becomes a field too.
+fn with_bytes_between(fields: Vec<Placed>, loose_bytes: &[u64], size: u64) -> Vec<Field> {
+    let mut all = Vec::new();
+    let mut end = 0;
+    for placed in fields {
+        all.extend(gap(end, placed.start(), loose_bytes));
+        end = placed.end();
+        all.push(placed.field);
     }
+    all.extend(gap(end, size, loose_bytes));
+    all
 }
 
-/// Right unless `alignas` raised it. That is harmless here: a type that no probe reaches is only
-/// ever inside another, whose own offsets place it.
-fn largest_possible_alignment(fields: &[(Field, Layout)], size: u64) -> u64 {
-    let mut align = fields.iter().map(|(_, layout)| layout.align).max().unwrap_or(1);
-    while !size.is_multiple_of(align)
-        || fields.iter().any(|(f, layout)| !f.offset.is_multiple_of(layout.align.min(align)))
-    {
-        align /= 2;
-    }
-    align
+fn gap(start: u64, end: u64, loose_bytes: &[u64]) -> Option<Field> {
+    let first = loose_bytes.get(loose_bytes.partition_point(|at| *at < start))?;
+    (*first < end).then(|| Placed::bytes(format!("bytes{start}"), start, end - start).field)
 }

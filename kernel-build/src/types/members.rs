@@ -1,0 +1,117 @@
+//! The data members of a class, with those that it inherits.
+
+use gimli::constants::{DW_TAG_inheritance, DW_TAG_member};
+
+use crate::{
+    limits,
+    read::dwarf::{Dwarf, Entry},
+};
+
+pub(super) struct Member<'a> {
+    pub entry: &'a Entry,
+    /// The class that declares it, and where that lies in the outermost one.
+    pub class: &'a Entry,
+    pub class_offset: u64,
+    /// How many steps of inheritance away that class is.
+    pub distance: usize,
+}
+
+impl Member<'_> {
+    pub(super) fn offset(&self) -> u64 {
+        self.class_offset + self.entry.offset.unwrap_or(0).min(LARGEST_OFFSET)
+    }
+
+    /// An unnamed struct or union, whose members count as those of the class around it.
+    pub(super) fn is_anonymous(&self) -> bool {
+        self.entry.name.is_empty() && self.entry.bits.is_none()
+    }
+}
+
+/// Keeps sums from overflowing if the DWARF is damaged.
+const LARGEST_OFFSET: u64 = 1 << 48;
+
+/// A class is flattened, since a derived one can put its own members into a base's padding.
+#[derive(Default)]
+pub(super) struct Members<'a> {
+    pub list: Vec<Member<'a>>,
+    /// Where a virtual base lies is known only at run time, so its members are not listed.
+    pub has_virtual_base: bool,
+    visited: usize,
+}
+
+/// A class that is past one of the limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum TooLarge {
+    Fields,
+    Nesting,
+}
+
+impl<'a> Members<'a> {
+    pub(super) fn of(dwarf: &'a Dwarf, class: &'a Entry) -> Result<Self, TooLarge> {
+        let mut members = Self::default();
+        members.add(dwarf, class, 0, 0)?;
+        Ok(members)
+    }
+
+    fn add(
+        &mut self,
+        dwarf: &'a Dwarf,
+        class: &'a Entry,
+        class_offset: u64,
+        distance: usize,
+    ) -> Result<(), TooLarge> {
+        if distance > limits::TYPE_NESTING {
+            return Err(TooLarge::Nesting);
+        }
+        for entry in dwarf.children(class) {
+            self.visited += 1;
+            if self.visited > limits::FIELDS {
+                return Err(TooLarge::Fields);
+            }
+            let member = Member { entry, class, class_offset, distance };
+            match role(entry) {
+                Role::Data => self.list.push(member),
+                Role::Base => {
+                    if let Some(base) = dwarf.innermost(entry.ty) {
+                        self.add(dwarf, base, member.offset(), distance + 1)?;
+                    }
+                }
+                Role::VirtualBase => self.has_virtual_base = true,
+                Role::Other => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+enum Role {
+    Data,
+    Base,
+    VirtualBase,
+    Other,
+}
+
+/// Before CUDA 13.5, a base class is a member with a made-up name.
+fn role(entry: &Entry) -> Role {
+    let name = entry.name.as_str();
+    if entry.tag == DW_TAG_inheritance {
+        return if entry.offset.is_some() { Role::Base } else { Role::VirtualBase };
+    }
+    // The compiler's own filler, as in an empty class.
+    let is_filler = name.starts_with("__nv_no_debug_dummy") || name == "__dummy";
+    if entry.tag != DW_TAG_member || is_filler {
+        Role::Other
+    } else if is_made_up(name, "__b_") {
+        Role::Base
+    } else if is_made_up(name, "__v_") {
+        Role::VirtualBase
+    } else {
+        Role::Data
+    }
+}
+
+/// A mangled type follows the prefix. Libraries have members of their own like `__b_`.
+fn is_made_up(name: &str, prefix: &str) -> bool {
+    let rest = name.strip_prefix(prefix).unwrap_or_default();
+    rest.starts_with(|first: char| first.is_ascii_digit() || matches!(first, 'N' | 'S' | 'Z' | 'U'))
+}

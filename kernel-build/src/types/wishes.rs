@@ -1,0 +1,172 @@
+//! Finds what is still to be measured after a round, and the ways to ask for it.
+
+use std::collections::{HashMap, VecDeque};
+
+use gimli::constants::DW_TAG_enumeration_type;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    convert::is_reserved_name,
+    facts::{Definedness, Facts},
+    members::Members,
+    probe::{Extent, Probe, Question, Root, Route},
+};
+use crate::{
+    limits,
+    read::{
+        demangle::{demangle, demangle_with_casts, unqualified},
+        dwarf::{Dwarf, Entry, Offset},
+    },
+};
+
+/// Something that is not known yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Wish {
+    /// The probes that could tell, best first.
+    pub ways: Vec<Probe>,
+    /// The DWARF entry that it is about, if any.
+    pub subject: Option<Offset>,
+}
+
+impl Wish {
+    /// For the types that `root` has.
+    pub(super) fn for_root(root: Root) -> Self {
+        Self { ways: ways_to_ask(&Route::new(root)), subject: None }
+    }
+}
+
+/// If the compiler refuses to say everything, it may still say less.
+fn ways_to_ask(route: &Route) -> Vec<Probe> {
+    let mut ways = Vec::new();
+    for extent in [Extent::DefaultValue, Extent::Layout, Extent::Name] {
+        ways.push(Probe { route: route.clone(), question: Question::About(extent) });
+    }
+    ways
+}
+
+/// Visits each type once, nearest to a kernel first.
+pub(super) struct Walk<'a> {
+    dwarf: &'a Dwarf,
+    facts: &'a Facts,
+    wishes: Vec<Wish>,
+    /// For each type that has been met, its place among the wishes if it has one.
+    met: HashMap<Offset, Option<usize>>,
+    /// Types whose members are still to be visited, each with the route that those start from.
+    pending: VecDeque<(&'a Entry, Option<Route>)>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(dwarf: &'a Dwarf, facts: &'a Facts) -> Self {
+        Self { dwarf, facts, wishes: Vec::new(), met: HashMap::new(), pending: VecDeque::new() }
+    }
+
+    /// Adds the type of a parameter or a variable, which `root` can ask about.
+    pub(super) fn start_at(&mut self, ty: Option<Offset>, root: impl FnOnce() -> Root) {
+        let Some(ty) = self.dwarf.innermost(ty) else { return };
+        if self.meet(ty, None) && self.route_by_key(ty).is_none() {
+            self.add_ways(ty, ways_to_ask(&Route::new(root())));
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Vec<Wish> {
+        while let Some((ty, route)) = self.pending.pop_front() {
+            if ty.tag == DW_TAG_enumeration_type {
+                self.visit_enumerators(ty, route.as_ref());
+            } else {
+                self.visit_members(ty, route.as_ref(), 0);
+            }
+        }
+        // The last resort is the name in DWARF, which may lack its namespaces.
+        for wish in &mut self.wishes {
+            let Some(ty) = wish.subject.and_then(|id| self.dwarf.entries.get(&id)) else {
+                continue;
+            };
+            if self.facts.of(ty).is_none() && !ty.name.is_empty() {
+                let root = Root::Type(demangle_with_casts(&ty.name));
+                wish.ways.extend(ways_to_ask(&Route::new(root)));
+            }
+        }
+        self.wishes
+    }
+
+    /// Notes that `route` leads to `ty`. Returns whether anything about the type is unknown.
+    fn meet(&mut self, ty: &'a Entry, route: Option<Route>) -> bool {
+        let by_key = self.route_by_key(ty);
+        if !self.met.contains_key(&ty.id) {
+            if is_reserved_name(&demangle(&ty.name)) {
+                return false;
+            }
+            let wish = self.is_wanting(ty).then_some(self.wishes.len());
+            self.met.insert(ty.id, wish);
+            if wish.is_some() {
+                let ways = by_key.as_ref().map(ways_to_ask).unwrap_or_default();
+                self.wishes.push(Wish { ways, subject: Some(ty.id) });
+            }
+            self.pending.push_back((ty, by_key.clone().or(route.clone())));
+        }
+        if let (None, Some(route)) = (by_key, route) {
+            self.add_ways(ty, ways_to_ask(&route));
+        }
+        self.met[&ty.id].is_some()
+    }
+
+    fn is_wanting(&self, ty: &Entry) -> bool {
+        let Some(facts) = self.facts.of(ty) else { return true };
+        facts.definition != Definedness::Undefined && facts.default.is_none()
+    }
+
+    fn route_by_key(&self, ty: &Entry) -> Option<Route> {
+        self.facts.of(ty).map(|facts| Route::new(Root::Key(facts.key)))
+    }
+
+    fn add_ways(&mut self, ty: &Entry, ways: Vec<Probe>) {
+        // A type that many others hold needs only a few.
+        const ENOUGH: usize = 24;
+        if let Some(Some(index)) = self.met.get(&ty.id)
+            && self.wishes[*index].ways.len() < ENOUGH
+        {
+            self.wishes[*index].ways.extend(ways);
+        }
+    }
+
+    /// `route` leads to `class`, or to the class around it if it is anonymous.
+    fn visit_members(&mut self, class: &'a Entry, route: Option<&Route>, depth: usize) {
+        let Ok(members) = Members::of(self.dwarf, class) else { return };
+        let route = route.filter(|route| route.members.len() < limits::TYPE_NESTING);
+        for member in members.list.iter().filter(|member| member.entry.bits.is_none()) {
+            let Some(ty) = self.dwarf.innermost(member.entry.ty) else { continue };
+            // A derived class can hide the name, so the base that declares it is the surer start.
+            let base = if member.distance > 0 { self.route_by_key(member.class) } else { None };
+            let start = base.as_ref().or(route);
+            if member.is_anonymous() {
+                if depth < limits::TYPE_NESTING && self.met.insert(ty.id, None).is_none() {
+                    self.visit_members(ty, start, depth + 1);
+                }
+                continue;
+            }
+            let is_wanting = self.meet(ty, start.map(|start| start.then(&member.entry.name)));
+            if let Some(route) = route
+                && is_wanting
+                && member.distance > 0
+            {
+                self.add_ways(ty, vec![Probe { route: route.clone(), question: Question::Bases }]);
+            }
+        }
+    }
+
+    fn visit_enumerators(&mut self, ty: &Entry, route: Option<&Route>) {
+        let Some(route) = route else { return };
+        if ty.size <= Some(8) {
+            return;
+        }
+        for (index, enumerator) in self.dwarf.children(ty).enumerate() {
+            if self.facts.of(ty).is_some_and(|facts| facts.enumerators.contains_key(&index)) {
+                continue;
+            }
+            let name = unqualified(&demangle(&enumerator.name)).to_owned();
+            let probe =
+                Probe { route: route.clone(), question: Question::Enumerator { index, name } };
+            self.wishes.push(Wish { ways: vec![probe], subject: Some(ty.id) });
+        }
+    }
+}

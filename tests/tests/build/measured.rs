@@ -1,0 +1,205 @@
+//! Nothing about a type is assumed, and what cannot be measured costs only its own users.
+
+use std::fmt::Write;
+
+use kernel_build::Compiler;
+use kernel_manifest::{Manifest, Scalar, Shape};
+
+use crate::{
+    sandbox::*,
+    types::{built, built_with, signatures},
+};
+
+fn integer_of(manifest: &Manifest, name: &str) -> Scalar {
+    let Shape::Enum(integer, _) = manifest.types[name].shape else { panic!("{name} is no enum") };
+    integer
+}
+
+#[track_caller]
+fn assert_types(manifest: &Manifest, expected: &[(&str, &str)]) {
+    for (name, definition) in expected {
+        assert_eq!(manifest.types[*name].to_string(), *definition, "{name}");
+    }
+}
+
+#[test]
+fn a_type_that_depends_on_a_body_is_the_real_one() {
+    let expected = ["k(o: *mut f32)", "k2(o: *mut f64)", "k3<float>(o: *mut f64)"];
+    assert_eq!(signatures(&built(case!("types/deduced_return.cu"))), expected);
+}
+
+/// A wrapper around nvcc plays a fault of the scanner's, by changing the text of the quick pass.
+#[test]
+fn the_real_compile_overrules_a_type_pass_whose_edits_changed_a_type() {
+    let sandbox =
+        Sandbox::new("typedef float Real;\nextern \"C\" __global__ void k(Real* o) { *o = 1; }");
+    let spoil = |old: &str, new: &str| {
+        let edit =
+            format!("grep -qs 'build definition' unit.cup && sed -i 's/{old}/{new}/' unit.cup");
+        sandbox.wrap_nvcc(&format!("{edit}\nexec $REAL \"$@\""))
+    };
+    sandbox.build().env("NVCC", spoil("float Real", "int Real")).no_cache(true).ok();
+    assert_eq!(signatures(&sandbox.manifest()), ["k(o: *mut f32)"]);
+
+    // This kernel's symbol is the same with either type.
+    sandbox.write(
+        "k.cu",
+        "template <class T> struct Of { typedef unsigned Sum; };\n\
+         template <class T> __global__ void k(typename Of<T>::Sum* o) { *o = 1; }\n\
+         template __global__ void k<char>(Of<char>::Sum*);",
+    );
+    sandbox.build().env("NVCC", spoil("unsigned Sum", "float Sum")).no_cache(true).ok();
+    assert_eq!(signatures(&sandbox.manifest()), ["k<char>(o: *mut u32)"]);
+}
+
+#[test]
+fn a_refused_probe_costs_only_its_own_type() {
+    let sandbox = Sandbox::new(case!("types/refused_probes.cu"));
+    for compiler in [Compiler::Nvcc, Compiler::Nvrtc] {
+        let said = sandbox.build().compiler(compiler).archs("90,120").says();
+        let manifest = sandbox.manifest();
+        assert_eq!(integer_of(&manifest, "Mode"), Scalar::I32);
+        assert_types(&manifest, &[("Node", "64 bytes, aligned to 64; x: i32 at 0")]);
+        assert_eq!(manifest.types["Box<Incomplete>"].shape, Shape::Opaque);
+        assert_eq!(
+            signatures(&manifest),
+            ["k(p: Params)", "direct(unused: Stats, box: *mut Box<Box<Incomplete>>)"]
+        );
+        let variables: Vec<_> = manifest.variables.iter().map(|each| &each.name).collect();
+        assert_eq!(variables, ["stats", "params"]);
+        assert_has(
+            &said,
+            &[
+                "k.cu: `Box<Incomplete>` is opaque, since it could not be measured; the compiler says: incomplete type",
+                "k.cu: odd gets no accessor: its type `long double` has no Rust type",
+            ],
+        );
+    }
+}
+
+#[test]
+fn every_data_member_is_accounted_for() {
+    let manifest = built(case!("types/hidden_members.cu"));
+    assert_types(
+        &manifest,
+        &[
+            ("A", "8 bytes, aligned to 4; c: i8 at 0; x: i32 at 4"),
+            ("B", "8 bytes, aligned to 4; n: B_n at 0; flag: i8 at 5; s: i16 at 6"),
+            ("B_n", "5 bytes, aligned to 1; a: i32 at 0; b: i8 at 4"),
+            ("C", "8 bytes, aligned to 4; n: C_n at 0; bytes5: [u8; 3] at 5"),
+            ("geo::float3", "12 bytes, aligned to 4; i: i32 at 0; j: i32 at 4; k: i32 at 8"),
+            ("geo::int2", "8 bytes, aligned to 4; a: f32 at 0; b: f32 at 4"),
+            (
+                "Both",
+                "24 bytes, aligned to 8; First_x: one::Tag at 0; Second_x: two::Tag at 8; x: i32 at 16",
+            ),
+        ],
+    );
+    assert_has(&manifest.types["Virtual"].to_string(), &["own: i32 at 8; bytes12: [u8; 4] at 12"]);
+    assert_eq!(integer_of(&manifest, "Mode"), Scalar::I32);
+    assert_eq!(integer_of(&manifest, "one::Tag"), Scalar::I16);
+}
+
+#[test]
+fn wide_enumerators_and_variable_templates_are_measured() {
+    let manifest = built(case!("types/wide_enums.cu"));
+    assert_types(
+        &manifest,
+        &[
+            ("Wide", &format!("16 bytes, aligned to 16; Big = {}; Minus = -2", 1_i128 << 100)),
+            ("UWide", &format!("16 bytes, aligned to 16; Max64 = {}", u64::MAX)),
+            ("Full", &format!("8 bytes, aligned to 8; All = {}", u64::MAX)),
+        ],
+    );
+    let [variable] = &manifest.variables[..] else { panic!("{:?}", manifest.variables) };
+    assert_eq!(format!("{}: {}", variable.name, variable.ty), "tv<int>: i32");
+}
+
+#[test]
+fn a_type_in_an_unnamed_namespace_is_measured() {
+    let manifest = built(case!("types/unnamed_namespace.cu"));
+    assert_eq!(signatures(&manifest), ["step(o: Opt, y: *mut f32)"]);
+}
+
+/// nvcc gives cicc this flag when the host compiler is for aarch64.
+#[test]
+fn char_has_the_sign_that_the_compiler_gives_it() {
+    let source = "struct S { char c; signed char s; };\n__global__ void k(char c, const S* s) {}";
+    let manifest = built_with(source, "-Xcicc=--unsigned_chars");
+    assert_eq!(signatures(&manifest), ["k(c: u8, s: *const S)"]);
+    assert_types(&manifest, &[("S", "2 bytes, aligned to 1; c: u8 at 0; s: i8 at 1")]);
+}
+
+#[test]
+fn nvrtc_gives_unused_parameters_and_overloads_their_types() {
+    let sandbox = Sandbox::new(
+        "struct alignas(64) S { int a[64]; };\n__global__ void k(S* s) { s[1].a[0] = 1; }\n__global__ void k(int n) {}\n\
+         __global__ void drop(S s, int n, S used, int* o) { *o = used.a[n]; }\n\
+         namespace n { struct T { int a; }; __global__ void k(T t) {} __global__ void k() {} }",
+    );
+    let said = sandbox.build().compiler(Compiler::Nvrtc).says();
+    let mut manifest = sandbox.manifest();
+    assert_eq!(manifest.types["S"].layout.align, 64);
+    let dropping = manifest.kernels[2].parameters.as_ref().unwrap();
+    let types: Vec<_> = dropping.iter().map(|parameter| parameter.ty.to_string()).collect();
+    assert_eq!(types, ["S", "i32", "S", "*mut i32"]);
+    // Before CUDA 13, DWARF has the namespace, and so the type can be asked for by name.
+    if toolkit_version() >= (13, 0) {
+        assert_has(&said, &["n::k gets no wrapper: its parameter `T t` could not be measured"]);
+    }
+    manifest.kernels.truncate(2);
+    assert_eq!(signatures(&manifest), ["k(s: *mut S)", "k(n: i32)"]);
+}
+
+/// The size of the PTX that the compiler writes stands for the time, and unlike it is exact.
+#[test]
+fn the_type_pass_grows_in_proportion_to_the_types() {
+    let ptx_bytes = |count: usize| {
+        let mut source = String::new();
+        for i in 0..count {
+            writeln!(source, "struct I{i} {{ int v; }}; struct O{i} {{ I{i} m{i}; }};").unwrap();
+            writeln!(source, "__global__ void k{i}(O{i} o) {{}}").unwrap();
+        }
+        let sandbox = Sandbox::new(source);
+        let log = sandbox.beside("bytes");
+        let measure = format!("$REAL \"$@\" || exit\n[[ $* != *-G* ]] || cat unit.out >> {log:?}");
+        sandbox.build().env("NVCC", sandbox.wrap_nvcc(&measure)).ok();
+        assert_eq!(sandbox.manifest().types.len(), 2 * count);
+        log.metadata().unwrap().len()
+    };
+    let few = ptx_bytes(15);
+    let many = ptx_bytes(60);
+    assert!(many < 5 * few, "{few} bytes of debug PTX grew to {many}");
+}
+
+#[test]
+fn too_many_instances_are_refused_before_any_code_is_made() {
+    let sandbox = Sandbox::new(
+        "#include <utility>\ntemplate <int N> __global__ void k(int* o) { *o = N; }\n\
+         template <int... N> void* const* all(std::integer_sequence<int, N...>) {\n\
+           static void* const list[] = {(void*)k<N>...}; return list; }\n\
+         void* const* list = all(std::make_integer_sequence<int, 70000>());",
+    );
+    // Making code for them all would take many minutes.
+    let limited = sandbox.wrap_nvcc("ulimit -t 90\nexec $REAL \"$@\"");
+    let error = sandbox.build().env("NVCC", limited).split(false).fails();
+    assert_has(&error, &["more than 65536 kernels"]);
+}
+
+#[test]
+fn types_past_a_limit_cost_only_their_own_users() {
+    let mut source = String::from("struct D0 { int v; };\n");
+    for depth in 1..200 {
+        writeln!(source, "struct D{depth} {{ D{} v; }};", depth - 1).unwrap();
+    }
+    let fields: String = (0..20_000).map(|i| format!("char f{i}; ")).collect();
+    writeln!(source, "struct Many {{ {fields} }};").unwrap();
+    source += "__global__ void deep(D199 d) {}\n__global__ void shallow(D100 d) {}\n\
+               __global__ void deep_again(D199 d) {}\n__global__ void many(Many m) {}";
+    let sandbox = Sandbox::new(source);
+    let said = sandbox.build().says();
+    assert_has(&said, &["more than 128 deep", "more than 16384 fields"]);
+    let kernels = sandbox.manifest().kernels;
+    let bound: Vec<_> = kernels.iter().map(|kernel| kernel.parameters.is_ok()).collect();
+    assert_eq!(bound, [false, true, false, false]);
+}
