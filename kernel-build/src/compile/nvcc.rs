@@ -146,7 +146,9 @@ fn align_shared_memory(
 
 fn lacks_alignment(unit: &Assembled, alignment: u64) -> bool {
     let mut sizes = unit.kernels.iter().map(|kernel| u64::from(kernel.resources.shared_bytes));
-    unit.footprint.dynamic_alignment() < alignment && sizes.any(|bytes| bytes % alignment != 0)
+    let has_dynamic = !unit.footprint.dynamic_shared.is_empty();
+    unit.footprint.dynamic_alignment() < alignment
+        && (has_dynamic || sizes.any(|bytes| bytes % alignment != 0))
 }
 
 fn compile_whole(

@@ -20,9 +20,9 @@ pub(crate) struct Footprint {
     pub dynamic_shared: BTreeMap<String, u64>,
     /// The other variables in shared memory.
     pub static_shared: BTreeSet<String>,
-    /// Those of them that one function has to itself, and lays out among others. They would lie
-    /// elsewhere if a second function used them.
-    pub placed_by_one_user: BTreeSet<String>,
+    /// Those of them that some kernel may have beside another. ptxas orders such variables by how
+    /// many kernels use each.
+    pub placed_among_others: BTreeSet<String>,
     /// For each device function that was not inlined, a hash of the code of each of its copies.
     pub functions: BTreeMap<String, BTreeSet<String>>,
 }
@@ -41,13 +41,21 @@ impl Footprint {
         for variable in &ptx.variables {
             survey.initialiser(variable.initialiser);
         }
-        for entry in &ptx.entries {
-            survey.function(entry);
-        }
+        let mut shared_of_callees = BTreeSet::new();
         for function in &ptx.functions {
-            let body = survey.function(function);
+            let body = Body::parse(function.body);
+            shared_of_callees.extend(survey.function(&body).shared);
             let copies = survey.footprint.functions.entry(original(function.symbol).to_owned());
             copies.or_default().insert(fingerprint(function, &body));
+        }
+        for entry in &ptx.entries {
+            let Needs { mut shared, has_callees } = survey.function(&Body::parse(entry.body));
+            if has_callees {
+                shared.extend(shared_of_callees.iter().cloned());
+            }
+            if shared.len() > 1 {
+                survey.footprint.placed_among_others.extend(shared);
+            }
         }
         let mut footprint = survey.footprint;
         let defined = ptx.variables.iter().zip(survey.uses).map(|(variable, usage)| Variable {
@@ -63,6 +71,14 @@ impl Footprint {
     pub(crate) fn dynamic_alignment(&self) -> u64 {
         self.dynamic_shared.values().copied().max().unwrap_or(1)
     }
+}
+
+/// What one function adds to the shared memory of the kernels that run it.
+#[derive(Default)]
+struct Needs {
+    /// The symbols of static shared memory.
+    shared: BTreeSet<String>,
+    has_callees: bool,
 }
 
 struct Survey<'a> {
@@ -101,23 +117,22 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn function<'b>(&mut self, function: &Function<'b>) -> Body<'b> {
-        let body = Body::parse(function.body);
+    fn function(&mut self, body: &Body<'_>) -> Needs {
+        let mut needs = Needs::default();
         let mut names_variables = false;
-        let mut own_shared = Vec::new();
-        let mut shared_in_use = HashSet::new();
         for statement in &body.statements {
             if statement.opcode.as_bytes()[0] == b'.' {
-                own_shared.extend(self.declaration(&body, statement));
+                needs.shared.extend(self.declaration(body, statement));
                 continue;
             }
+            needs.has_callees |= statement.opcode.starts_with("call");
             for word in body.words(statement) {
                 if word.is_local || matches!(word.text.as_bytes()[0], b'.' | b'0'..=b'9') {
                     continue;
                 }
                 names_variables |= self.variables.contains_key(word.text);
                 if self.footprint.static_shared.contains(word.text) {
-                    shared_in_use.insert(word.text);
+                    needs.shared.insert(word.text.to_owned());
                 }
                 if self.functions.contains(word.text) && !statement.opcode.starts_with("call") {
                     self.footprint.uses_function_addresses = true;
@@ -125,12 +140,9 @@ impl<'a> Survey<'a> {
             }
         }
         if names_variables {
-            ptx_addresses::follow(&body, &self.variables, &mut self.uses);
+            ptx_addresses::follow(body, &self.variables, &mut self.uses);
         }
-        if shared_in_use.len() > 1 {
-            self.footprint.placed_by_one_user.extend(own_shared);
-        }
-        body
+        needs
     }
 
     /// Notes a declaration inside a function. Returns its symbol if it is of static shared memory.

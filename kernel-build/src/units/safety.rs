@@ -100,7 +100,7 @@ fn displaced_static_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     for symbol in units.iter().flat_map(|unit| &unit.footprint.static_shared) {
         *users.entry(symbol).or_default() += 1;
     }
-    let mut placed = units.iter().flat_map(|unit| &unit.footprint.placed_by_one_user);
+    let mut placed = units.iter().flat_map(|unit| &unit.footprint.placed_among_others);
     placed.find(|symbol| users[symbol] > 1).map(String::as_str)
 }
 

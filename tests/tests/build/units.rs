@@ -189,6 +189,10 @@ fn shared_memory_that_two_kernels_lay_out_keeps_the_file_whole() {
     let source = "__shared__ volatile char both[5];\n__global__ void a(int* o) { both[*o] = 1; }\n\
         __global__ void b(int* o) { __shared__ volatile double own[3]; own[*o] = 1; both[o[1]] = 2; }";
     assert_stays_whole_like_nvcc(source, &[], "`both` in shared memory");
+    let in_callee = "__shared__ __align__(1024) volatile char wide[5];\n\
+        __device__ __noinline__ int f(int n) { __shared__ volatile int own[5]; own[n] = 1; return own[0]; }\n\
+        __global__ void a(int* o) { wide[*o] = f(o[1]); }\n__global__ void b(int* o) { wide[o[2]] = f(o[3]); }";
+    assert_stays_whole_like_nvcc(in_callee, &[], "in shared memory");
 }
 
 #[test]
