@@ -167,14 +167,33 @@ fn a_source_in_the_root_settles_where_no_links_can_be_made() {
     point(&package.root.join("target"), env!("CARGO_TARGET_TMPDIR"));
     let mut cargo = package.cargo("check -vv");
     cargo.env_remove("CARGO_TARGET_DIR");
+    let links = block_links(&cargo.ok());
+    let outputs = [cargo.ok(), cargo.ok()];
+    fs::remove_file(links).unwrap();
+    assert_eq!(outputs.map(|output| output.contains("Compiling")), [true, false]);
+}
+
+#[test]
+fn a_missing_include_folder_is_watched_where_no_links_can_be_made() {
+    let calls = r#".file("kernels/k.cu").include("vendor/new").include("vendor/old")"#;
+    let package = package(calls, "kernels/k.cu", "#include <size.h>");
+    package.write("vendor/old/size.h", "#define SIZE 16");
+    let mut cargo = package.cargo("check -vv");
+    let links = block_links(&cargo.ok());
+    cargo.ok();
+    package.write("vendor/new/size.h", "#define SIZE 32");
     let output = cargo.ok();
+    fs::remove_file(links).unwrap();
+    assert_has(&output, &[" 32 B shared"]);
+}
+
+/// Puts a file in the place of the folder of links that Cargo's `output` names, and returns it.
+fn block_links(output: &str) -> String {
     let mut watched = output.lines().filter_map(|line| line.split_once("rerun-if-changed="));
     let links = watched.find(|(_, path)| path.contains("/watch-")).unwrap().1;
     fs::remove_dir_all(links).unwrap();
     fs::write(links, "a file in the way of the folder of links").unwrap();
-    let outputs = [cargo.ok(), cargo.ok()];
-    fs::remove_file(links).unwrap();
-    assert_eq!(outputs.map(|output| output.contains("Compiling")), [true, false]);
+    links.to_owned()
 }
 
 #[test]

@@ -49,16 +49,15 @@ pub(crate) fn watched_paths(
     }
     list.add_inputs(inputs);
 
-    let WatchList { mut paths, absent, .. } = list;
-    if !absent.is_empty() {
+    if !list.absent.is_empty() {
         let name = format!("watch-{}", &blake3::hash(label.as_bytes()).to_hex()[..12]);
         let folder = session.out_dir.join("kernels").join(name);
-        // Where links cannot be made, as on Windows, these paths go unwatched. Naming them to
-        // Cargo would run the script on every build.
-        if indirect::link_to_absent(&absent, &folder).is_ok() {
-            paths.insert(folder);
+        match indirect::link_to_absent(&list.absent, &folder) {
+            Ok(()) => _ = list.paths.insert(folder),
+            Err(_) => list.add_folders_above_absent(),
         }
     }
+    let mut paths = list.paths;
     paths.retain(|path| path.to_str().is_some_and(|text| !text.contains('\n')));
     paths
 }
@@ -145,6 +144,20 @@ impl<'a> WatchList<'a> {
             Ok(file) if file.is_file() => _ = self.paths.insert(path.to_owned()),
             Ok(_) => {}
             Err(_) => _ = self.absent.insert(path.to_owned()),
+        }
+    }
+
+    /// For where links cannot be made, as on Windows. Naming a missing path to Cargo would run the
+    /// script on every build, and so would watching the package's root.
+    fn add_folders_above_absent(&mut self) {
+        let mut folders = BTreeSet::new();
+        for path in &self.absent {
+            let nearest = path.ancestors().find(|folder| folder.is_dir());
+            folders
+                .extend(nearest.filter(|folder| folder.starts_with(self.root)).map(Path::to_owned));
+        }
+        for folder in folders {
+            self.add_whole(&folder);
         }
     }
 
