@@ -123,7 +123,7 @@ impl FrontEnd<'_> {
         }
         let finished = outcome?.data;
         let mut interface = finished.output;
-        interface.stubs = finished.stubs;
+        interface.set_stubs(finished.stubs);
         self.locate_kernels(&mut interface, &rendered);
         Ok(interface)
     }

@@ -103,6 +103,14 @@ impl Dwarf {
         self.chain(ty).last().filter(|entry| entry.is_user_defined())
     }
 
+    /// The same, unless it is behind a pointer.
+    pub(crate) fn held(&self, ty: Option<Offset>) -> Option<&Entry> {
+        if self.chain(ty).any(|entry| POINTER_TAGS.contains(&entry.tag)) {
+            return None;
+        }
+        self.innermost(ty)
+    }
+
     /// `sizeof`.
     pub(crate) fn size_of(&self, ty: Option<Offset>) -> Option<u64> {
         let mut count = 1_u64;

@@ -20,6 +20,8 @@ pub(crate) enum Declared {
         types: String,
         /// Where each parameter lies among the kernel's arguments.
         offsets: Vec<u64>,
+        /// The qualified name of an `extern "C"` kernel in a namespace, which its symbol lacks.
+        scoped_name: Option<String>,
     },
     Variable {
         bytes: u64,
@@ -60,10 +62,15 @@ impl StubFile<'_> {
     fn kernel(&self, function: &str) -> Option<Stub> {
         let (mangled, rest) = function.split_at(function.find('(')?);
         let (setup, launch) = rest.split_once("__cudaLaunch(((char *)")?;
-        let symbol = self.symbols.get(parenthesised(launch)?)?;
+        let expression = parenthesised(launch)?;
+        let symbol = self.symbols.get(expression)?;
         let offsets = setup.split("__cudaSetupArg").skip(1).map(offset).collect::<Option<_>>()?;
-        let types = format!("{mangled}{}", self.with_typedefs(parenthesised(setup)?));
-        Some(Stub { symbol: (*symbol).to_owned(), declared: Declared::Kernel { types, offsets } })
+        let mut types = format!("{mangled}{}", self.with_typedefs(parenthesised(setup)?));
+        // The spacing depends on the columns of the source.
+        types.retain(|c| !c.is_whitespace());
+        let scoped_name = scoped_name(expression, symbol);
+        let declared = Declared::Kernel { types, offsets, scoped_name };
+        Some(Stub { symbol: (*symbol).to_owned(), declared })
     }
 
     fn with_typedefs(&self, parameters: &str) -> String {
@@ -80,6 +87,13 @@ impl StubFile<'_> {
         }
         text
     }
+}
+
+/// From `((void ( *)(int))outer::symbol)`.
+fn scoped_name(expression: &str, symbol: &str) -> Option<String> {
+    let (_, name) = expression.strip_suffix(')')?.rsplit_once(')')?;
+    let is_scoped = name.strip_suffix(symbol)?.ends_with("::");
+    is_scoped.then(|| name.replace("_NV_ANON_NAMESPACE::", ""))
 }
 
 fn mangled_words(text: &str) -> impl Iterator<Item = &str> {
@@ -148,9 +162,12 @@ mod tests {
             static void f( void **__T1) { __cudaRegisterEntry(__T1, ((void ( *)(char, long))k), k, (-1)); \
             __cudaRegisterVariable(__T1, __shadow_var(_Z1vIiiE,(::v<int, int> )), 0, 4UL, 0, 0); \
             __cudaRegisterVariable(__T1, __shadow_var(elsewhere,::elsewhere), 1, 4UL, 0, 0); }";
-        let types = "_Z1kcl(char __par0, _ZN1W4typeE __par1)typedef long _ZN1W4typeE;".to_owned();
+        let types = "_Z1kcl(char__par0,_ZN1W4typeE__par1)typedeflong_ZN1W4typeE;".to_owned();
         let expected = [
-            Stub { symbol: "k".into(), declared: Declared::Kernel { types, offsets: vec![0, 8] } },
+            Stub {
+                symbol: "k".into(),
+                declared: Declared::Kernel { types, offsets: vec![0, 8], scoped_name: None },
+            },
             Stub {
                 symbol: "_Z1vIiiE".into(),
                 declared: Declared::Variable { bytes: 4, is_extern: false },

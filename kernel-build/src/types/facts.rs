@@ -12,6 +12,9 @@ use crate::read::{
 
 const FACT_MARK: &str = "// kernel-build fact ";
 
+/// In bytes. `probe.cuh` takes no sample of a larger type.
+pub(super) const LARGEST_SAMPLE: u64 = 1 << 20;
+
 #[derive(Debug, Default)]
 pub(super) struct Facts {
     types: HashMap<Offset, TypeFacts>,
@@ -28,6 +31,8 @@ pub(super) struct TypeFacts {
     /// Its qualified name, with the types of any numbers in it.
     pub name: Option<String>,
     pub definition: Definedness,
+    /// How far apart device code takes the elements of an array to be.
+    pub stride: Option<u64>,
     /// `None` until it has been asked for.
     pub default: Option<DefaultValue>,
     /// The values of 128-bit enumerators, by their position.
@@ -70,6 +75,9 @@ impl Facts {
                 let value = sample.and_then(|initialiser| read(initialiser, size));
                 known.default = Some(value.unwrap_or(DefaultValue::NotConstant));
             }
+            if let ["layout", ..] = answer[..] {
+                known.stride = stride(function.body);
+            }
             known.add(&answer, function.symbol);
         }
         facts
@@ -108,7 +116,7 @@ impl TypeFacts {
                 self.definition = Definedness::Defined { align, is_signed: is_signed == "1" };
             }
             ["unsampled", "1"] => self.default = Some(DefaultValue::Zeros),
-            ["unsampled", _] => self.default = Some(DefaultValue::NotConstant),
+            ["unsampled", _] => _ = self.default.get_or_insert(DefaultValue::NotConstant),
             ["enumerator", index, high, low] => {
                 let value = u128::from(half(high)?) << 64 | u128::from(half(low)?);
                 self.enumerators.insert(index.parse().ok()?, value);
@@ -123,6 +131,13 @@ fn answer_in<'a>(function: &Function<'a>) -> Option<Vec<&'a str>> {
     let start = memchr::memmem::find(function.body.as_bytes(), FACT_MARK.as_bytes())?;
     let line = function.body[start + FACT_MARK.len()..].lines().next()?;
     Some(line.split_whitespace().collect())
+}
+
+/// Reads the last number of `add.s64 %rd2, %rd1, 24;`, which is what `p + 1` compiles to.
+fn stride(body: &str) -> Option<u64> {
+    let (_, rest) = body.rsplit_once("add.s64")?;
+    let (operands, _) = rest.split_once(';')?;
+    operands.rsplit(',').next()?.trim().parse().ok()
 }
 
 fn half(number: &str) -> Option<u64> {
@@ -151,6 +166,6 @@ fn trivial(initialiser: &str, size: usize) -> Option<DefaultValue> {
         return Some(DefaultValue::Zeros);
     }
     let mut value = bytes(initialiser)?;
-    value.resize(size.min(1 << 20), 0);
+    value.resize(size.min(LARGEST_SAMPLE as usize), 0);
     Some(DefaultValue::from_bytes(&value))
 }

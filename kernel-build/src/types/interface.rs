@@ -1,12 +1,15 @@
 //! A module's kernels, variables and types.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use kernel_manifest::{Definitions, Location, Parameter, Shape, Type};
 use serde::{Deserialize, Serialize};
 
-use super::{Name, wishes::Wish};
-use crate::read::{dwarf::Offset, stub::Stub};
+use super::{Name, probe::Root, wishes::Wish};
+use crate::read::{
+    dwarf::Offset,
+    stub::{Declared, Stub},
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Interface {
@@ -17,7 +20,7 @@ pub(crate) struct Interface {
     pub types: Definitions,
     pub notes: Vec<Note>,
     /// The stubs of the compile that all this was read from, until the real one confirms them.
-    pub stubs: Vec<Stub>,
+    pub(super) stubs: Vec<Stub>,
     /// What another round could measure.
     pub(super) wishes: Vec<Wish>,
 }
@@ -61,6 +64,24 @@ pub(crate) struct Note {
 }
 
 impl Interface {
+    /// Takes the stubs of its own compile. They also say what the probes must call each kernel.
+    pub(crate) fn set_stubs(&mut self, stubs: Vec<Stub>) {
+        let mut scoped_names = HashMap::new();
+        for stub in &stubs {
+            if let Declared::Kernel { scoped_name: Some(name), .. } = &stub.declared {
+                scoped_names.insert(&stub.symbol, name);
+            }
+        }
+        for probe in self.wishes.iter_mut().flat_map(|wish| &mut wish.ways) {
+            if let Root::Kernel { name, symbol } = &mut probe.route.root
+                && let Some(scoped_name) = scoped_names.get(symbol)
+            {
+                name.clone_from(scoped_name);
+            }
+        }
+        self.stubs = stubs;
+    }
+
     /// Adds the interface of another file, or of other kernels. Fails with a type's name if the
     /// two disagree on it.
     pub(crate) fn merge(&mut self, other: Self) -> Result<(), String> {

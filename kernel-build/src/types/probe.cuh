@@ -42,7 +42,7 @@ template <class T> struct __kb_signed<T, true> {
   enum { value = integer(-1) < integer(0) };
 };
 
-// The sum makes DWARF list the members.
+// The sum makes DWARF list the members, and shows the size that device code gives the type.
 template <class T> DEVICE void __kb_layout(T* p) {
   asm volatile("// kernel-build fact layout %0 %1" ::"n"(alignof(T)), "n"(int(__kb_signed<T>::value)), "l"(p + 1));
 }
@@ -58,16 +58,18 @@ template <class T, T Value, int Index> DEVICE void __kb_enumerator(T* p) {
 // The value of `T{}` is read from the initialiser of a sample. Without `constexpr`, the compiler can
 // drop an initialiser in silence. The last byte shows that the PTX lists bytes, and all of them.
 template <class T> struct __kb_sample { T value; char last; };
+
+// The pragma lets this call a constructor that is meant for the host alone.
+#pragma nv_exec_check_disable
+template <class T> HOST DEVICE constexpr __kb_sample<T> __kb_make() { return {T{}, 1}; }
 template <class T> DEVICE void __kb_constant(T* p) {
-  static constexpr __kb_sample<T> sample{T{}, 1};
+  static constexpr __kb_sample<T> sample = ::__kb_make<T>();
   asm volatile("// kernel-build fact constant" ::"l"(&sample), "l"(p));
 }
 
-// The same for a constructor that only the host may call.
-#pragma nv_exec_check_disable
-template <class T> HOST DEVICE constexpr __kb_sample<T> __kb_make() { return {T{}, 1}; }
-template <class T> DEVICE void __kb_host_constant(T* p) {
-  static constexpr __kb_sample<T> sample = ::__kb_make<T>();
+// The compiler cannot return an empty-initialised union from a function, but can fold one in place.
+template <class T> DEVICE void __kb_folded(T* p) {
+  static constexpr __kb_sample<T> sample{T{}, 1};
   asm volatile("// kernel-build fact constant" ::"l"(&sample), "l"(p));
 }
 
@@ -82,22 +84,20 @@ template <class T> DEVICE void __kb_no_sample(T* p) {
   asm volatile("// kernel-build fact unsampled %0" ::"n"(int(__kb_is_trivial<T>::value)), "l"(p));
 }
 
-// A sample that is no constant is an error, so the first of these overloads that fits is taken.
-template <int Rank> struct __kb_rank : __kb_rank<Rank - 1> {};
-template <> struct __kb_rank<0> {};
+// A sample that is no constant is an error, so this asks first. The compiler answers rightly only
+// of a function's result: it takes any aggregate `T{}` for a constant.
 template <bool> struct __kb_if {};
 template <> struct __kb_if<true> { typedef void type; };
-template <class T> DEVICE constexpr bool __kb_accept(const T&) { return true; }
-template <class T> DEVICE typename __kb_if<__kb_is_trivial<T>::value>::type __kb_take_sample(__kb_rank<3>) { ::__kb_trivial<T>(0); }
-template <class T> DEVICE typename __kb_if< ::__kb_accept(T{})>::type __kb_take_sample(__kb_rank<2>) { ::__kb_constant<T>(0); }
-template <class T> DEVICE typename __kb_if< ::__kb_accept(::__kb_make<T>())>::type __kb_take_sample(__kb_rank<1>) { ::__kb_host_constant<T>(0); }
-template <class T> DEVICE void __kb_take_sample(__kb_rank<0>) { ::__kb_no_sample<T>(0); }
+template <class T, class = void> struct __kb_if_constant { static DEVICE void ask() { ::__kb_no_sample<T>(0); } };
+template <class T> struct __kb_if_constant<T, typename __kb_if< ::__kb_make<T>().last == 1>::type> {
+  static DEVICE void ask() { ::__kb_constant<T>(0); }
+};
+template <class T, bool = __kb_is_trivial<T>::value> struct __kb_take_sample : __kb_if_constant<T> {};
+template <class T> struct __kb_take_sample<T, true> { static DEVICE void ask() { ::__kb_trivial<T>(0); } };
 
 template <class T, bool = sizeof(T) <= (1 << 20) && __has_trivial_destructor(T) && !__is_polymorphic(T), class = void>
 struct __kb_default { static DEVICE void ask() { ::__kb_no_sample<T>(0); } };
-template <class T> struct __kb_default<T, true, decltype(void(__kb_sample<T>{T{}, 1}))> {
-  static DEVICE void ask() { ::__kb_take_sample<T>(__kb_rank<3>()); }
-};
+template <class T> struct __kb_default<T, true, decltype(void(__kb_sample<T>{T{}, 1}))> : __kb_take_sample<T> {};
 
 // How much to ask of a type: 1 is its name, 2 also its layout, and 3 also its default value.
 template <int Extent, class T> struct __kb_defined { static DEVICE void ask() { ::__kb_layout<T>(0); } };

@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 
 const TEMPLATES: &str = include_str!("probe.cuh");
 
+/// A function type whose parameters point to the bases of `T`. It is left out unless it is needed,
+/// since only some host compilers' dialects have `__bases`.
+const BASES_TEMPLATE: &str = "template <class... T> struct __kb_pointers { typedef void (*type)(T*...); };\n\
+     template <class T> struct __kb_bases { typedef __kb_pointers<__bases(T)...> all; };\n";
+
 /// The kernel that asks about things outside any kernel. It is no part of the interface.
 pub(super) const ROOTS_KERNEL: &str = "__kb_roots";
 
@@ -61,6 +66,8 @@ pub(super) enum Question {
     About(Extent),
     /// The keys of a class's bases, through which hidden members can be reached.
     Bases,
+    /// The default value of a class that holds a union. It is an error if there is none.
+    FoldedValue,
     Enumerator {
         index: usize,
         name: String,
@@ -93,6 +100,9 @@ impl Probes {
         let extent = (self.parameters as u8).to_string();
         code = code.replace("DEVICE", &device).replace("HOST", &attribute("host"));
         code = code.replace("PARAMETER_EXTENT", &extent);
+        if self.asked.iter().any(|probe| probe.question == Question::Bases) {
+            code += BASES_TEMPLATE;
+        }
         code += &format!("#pragma nv_diag_suppress {INACCESSIBLE_MEMBER}\n");
         for (root, probes) in self.by_root() {
             if let Root::Key(key) = root {
@@ -162,7 +172,10 @@ fn questions_from_one_root(probes: &[&Probe]) -> String {
         }
         code += &match &probe.question {
             Question::About(extent) => format!("::__kb_see<{}, T{ty}>();\n", *extent as u8),
-            Question::Bases => format!("::__kb_see<1, __bases(T{ty})...>();\n"),
+            Question::Bases => {
+                format!("::__kb_parameters<1>(typename __kb_bases<T{ty}>::all::type());\n")
+            }
+            Question::FoldedValue => format!("::__kb_folded<T{ty}>(0);\n"),
             Question::Enumerator { index, name } => {
                 format!("::__kb_enumerator<T{ty}, T{ty}::{name}, {index}>(0);\n")
             }

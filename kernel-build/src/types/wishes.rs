@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use gimli::constants::DW_TAG_enumeration_type;
+use gimli::constants::{DW_TAG_enumeration_type, DW_TAG_union_type};
+use kernel_manifest::DefaultValue;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    convert::is_reserved_name,
-    facts::{Definedness, Facts},
+    convert::is_cudas_own,
+    facts::{Definedness, Facts, LARGEST_SAMPLE},
     members::Members,
     probe::{Extent, Probe, Question, Root, Route},
 };
@@ -51,13 +52,21 @@ pub(super) struct Walk<'a> {
     wishes: Vec<Wish>,
     /// For each type that has been met, its place among the wishes if it has one.
     met: HashMap<Offset, Option<usize>>,
+    holders_of_unions: HashMap<Offset, bool>,
     /// Types whose members are still to be visited, each with the route that those start from.
     pending: VecDeque<(&'a Entry, Option<Route>)>,
 }
 
 impl<'a> Walk<'a> {
     pub(super) fn new(dwarf: &'a Dwarf, facts: &'a Facts) -> Self {
-        Self { dwarf, facts, wishes: Vec::new(), met: HashMap::new(), pending: VecDeque::new() }
+        Self {
+            dwarf,
+            facts,
+            wishes: Vec::new(),
+            met: HashMap::new(),
+            holders_of_unions: HashMap::new(),
+            pending: VecDeque::new(),
+        }
     }
 
     /// Adds the type of a parameter or a variable, which `root` can ask about.
@@ -74,6 +83,7 @@ impl<'a> Walk<'a> {
                 self.visit_enumerators(ty, route.as_ref());
             } else {
                 self.visit_members(ty, route.as_ref(), 0);
+                self.visit_default_value(ty);
             }
         }
         // The last resort is the name in DWARF, which may lack its namespaces.
@@ -93,7 +103,7 @@ impl<'a> Walk<'a> {
     fn meet(&mut self, ty: &'a Entry, route: Option<Route>) -> bool {
         let by_key = self.route_by_key(ty);
         if !self.met.contains_key(&ty.id) {
-            if is_reserved_name(&demangle(&ty.name)) {
+            if is_cudas_own(self.dwarf, ty, &demangle(&ty.name)) {
                 return false;
             }
             let wish = self.is_wanting(ty).then_some(self.wishes.len());
@@ -152,6 +162,34 @@ impl<'a> Walk<'a> {
                 self.add_ways(ty, vec![Probe { route: route.clone(), question: Question::Bases }]);
             }
         }
+    }
+
+    fn visit_default_value(&mut self, class: &'a Entry) {
+        let Some(facts) = self.facts.of(class) else { return };
+        if facts.default == Some(DefaultValue::NotConstant)
+            && class.size <= Some(LARGEST_SAMPLE)
+            && self.holds_union(class, 0)
+        {
+            let route = Route::new(Root::Key(facts.key));
+            let ways = vec![Probe { route, question: Question::FoldedValue }];
+            self.wishes.push(Wish { ways, subject: None });
+        }
+    }
+
+    fn holds_union(&mut self, class: &'a Entry, depth: usize) -> bool {
+        if let Some(known) = self.holders_of_unions.get(&class.id) {
+            return *known;
+        }
+        // This also ends a cycle in damaged DWARF.
+        self.holders_of_unions.insert(class.id, false);
+        let mut holds = class.tag == DW_TAG_union_type;
+        for member in Members::of(self.dwarf, class).unwrap_or_default().list {
+            if let Some(inner) = self.dwarf.held(member.entry.ty) {
+                holds |= depth < limits::TYPE_NESTING && self.holds_union(inner, depth + 1);
+            }
+        }
+        self.holders_of_unions.insert(class.id, holds);
+        holds
     }
 
     fn visit_enumerators(&mut self, ty: &Entry, route: Option<&Route>) {

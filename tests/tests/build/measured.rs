@@ -77,6 +77,46 @@ fn a_refused_probe_costs_only_its_own_type() {
     }
 }
 
+/// nvcc's code reads `Wide::after` at byte 8, while its `offsetof` and its DWARF say 16.
+#[test]
+fn a_class_that_device_code_lays_out_differently_gets_no_wrapper() {
+    let sandbox = Sandbox::new(
+        "struct Wide { long double x; short after; };\n\
+         struct Empty {};\n\
+         struct Tail { long n; [[no_unique_address]] Empty e; };\n\
+         struct Holder { Tail* tail; };\n\
+         __global__ void wide(Wide* p) {}\n\
+         __global__ void tail(Tail* p) {}\n\
+         __global__ void holder(Holder h) {}",
+    );
+    let said = sandbox.build().archs("90,120").says();
+    let expected = [
+        "wide gets no wrapper: its parameter `Wide* p` has a class of 32 bytes that nvcc's device code lays out in 24",
+        "tail gets no wrapper: its parameter `Tail* p` has a class of 8 bytes",
+        "`Tail` is opaque, since it has a class of 8 bytes",
+    ];
+    assert_has(&said, &expected);
+    assert!(!said.contains("holder gets no wrapper"), "{said}");
+}
+
+#[test]
+fn a_class_is_not_cudas_for_having_its_name() {
+    let manifest = built(
+        "namespace my { struct __half { short bits; }; }\n\
+         struct Holder { my::__half h; };\n__global__ void k(Holder h) {}",
+    );
+    assert_types(&manifest, &[("Holder", "2 bytes, aligned to 2; h: my::__half at 0")]);
+}
+
+#[test]
+fn a_kernel_in_a_form_that_the_scanner_does_not_know_is_measured_too() {
+    let manifest = built(
+        "namespace a { struct alignas(32) P { int x; }; }\n\
+         namespace b { extern \"C\" __global__ void (k)(a::P p) {} }",
+    );
+    assert_types(&manifest, &[("a::P", "32 bytes, aligned to 32; x: i32 at 0")]);
+}
+
 #[test]
 fn every_data_member_is_accounted_for() {
     let manifest = built(case!("types/hidden_members.cu"));

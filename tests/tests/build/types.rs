@@ -43,7 +43,7 @@ fn awkward_parameters_all_bind() {
         "renamed(defname: i32, o: *mut i32)",
         "pack_unused<int, S>(o: *mut i32, t: i32, t: S)",
         "static_unlaunched(o: *mut i32)",
-        "host_inst<int, 200>(o: *mut i32, v: i32)",
+        "host_inst<int, E2::X>(o: *mut i32, v: i32)",
     ] {
         assert!(
             found.iter().any(|signature| signature == expected),

@@ -14,6 +14,7 @@ fn default_has_the_values_of_the_member_initialisers() {
             assert_eq!((nested.grid, nested.kind), ([1, 1, 1].into(), k::Kind::Second));
             assert_eq!(nested.grid, k::dim3::default());
             assert_eq!(k::Limits::default().most, f32::MAX);
+            assert_eq!(k::Tagged::default().tag, 5);
             assert_eq!(k::Plain::default().n, 0);
             assert_eq!(k::Params::zeroed().window, 0);
         }"#;
@@ -28,10 +29,7 @@ fn default_has_the_values_of_the_member_initialisers() {
         fn main() { k::Built::default(); k::Named::default(); k::Nested::default(); k::Params::default(); }"#,
     );
     let errors = package.cargo("check").fails();
-    assert_has(
-        &errors,
-        &["struct `Built`", "struct `Named`", "struct `Nested`", "3 previous errors"],
-    );
+    assert_has(&errors, &["Built`", "Named`", "Nested`", "3 previous errors"]);
 }
 
 #[test]

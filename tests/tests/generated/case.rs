@@ -20,6 +20,8 @@ pub(crate) struct Case {
     pub types: Vec<UserType>,
     /// The constants whose address no kernel shows, so that each unit may have its own copy.
     pub copyable: Vec<String>,
+    /// Whether it has a member that can make nvcc's code depart from nvcc's own layout.
+    pub may_be_misplaced: bool,
 }
 
 pub(crate) struct Header {
@@ -66,6 +68,9 @@ pub(crate) struct Record {
 pub(crate) enum DefaultKind {
     #[default]
     Constant,
+    /// The compiler evaluates the constructor of a class that is no aggregate only if it gives each
+    /// member a value. So there may be no default, and if there is one it must be right.
+    ConstantIfEvaluated,
     /// A constructor leaves members without a value, so any answer is right.
     Indeterminate,
     NotConstant,

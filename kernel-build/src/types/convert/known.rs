@@ -57,20 +57,33 @@ fn number_behind(dwarf: &Dwarf, entry: &Entry) -> Option<Scalar> {
     base_type(dwarf.chain(entry.ty).find(|inner| inner.tag != DW_TAG_typedef)?)
 }
 
-/// Whether a class of this name can only be CUDA's own, and so needs no measuring.
-pub(crate) fn is_reserved_name(name: &str) -> bool {
-    scalar_class(name).is_some() || PAIRS.iter().any(|(pair, _)| *pair == name)
+/// Whether a class can only be CUDA's own, and so needs no measuring.
+pub(crate) fn is_cudas_own(dwarf: &Dwarf, class: &Entry, name: &str) -> bool {
+    scalar_class(dwarf, class, name).is_some() || pair(dwarf, class, name).is_some()
 }
 
 /// The classes that are numbers to Rust.
-pub(super) fn scalar_class(name: &str) -> Option<Scalar> {
-    match name {
-        "__half" => Some(Scalar::F16),
-        "__nv_bfloat16" => Some(Scalar::Bf16),
-        "__nv_fp8_e4m3" => Some(Scalar::F8E4M3),
-        "__nv_fp8_e5m2" => Some(Scalar::F8E5M2),
-        _ => None,
-    }
+pub(super) fn scalar_class(dwarf: &Dwarf, class: &Entry, name: &str) -> Option<Scalar> {
+    let scalar = match name {
+        "__half" => Scalar::F16,
+        "__nv_bfloat16" => Scalar::Bf16,
+        "__nv_fp8_e4m3" => Scalar::F8E4M3,
+        "__nv_fp8_e5m2" => Scalar::F8E5M2,
+        _ => return None,
+    };
+    may_have_members(dwarf, class, &["__x"]).then_some(scalar)
+}
+
+/// The Rust name of one of the [`PAIRS`].
+fn pair(dwarf: &Dwarf, class: &Entry, name: &str) -> Option<&'static str> {
+    let (_, rust_name) = PAIRS.iter().find(|(pair, _)| *pair == name)?;
+    may_have_members(dwarf, class, &["x", "y"]).then_some(rust_name)
+}
+
+/// A name in DWARF may lack its namespace, so the members must fit too, where they are listed.
+fn may_have_members(dwarf: &Dwarf, class: &Entry, names: &[&str]) -> bool {
+    let members = dwarf.children(class).filter(|child| child.tag == DW_TAG_member);
+    !class.is_complete() || members.map(|member| member.name.as_str()).eq(names.iter().copied())
 }
 
 /// The class in `kernel_runtime::types` that `class` is. A name alone does not show that, since
@@ -81,9 +94,8 @@ pub(super) fn provided(
     name: &str,
     align: Option<u64>,
 ) -> Option<Definition> {
-    let pair = PAIRS.iter().find(|(pair, _)| *pair == name);
-    let (rust_name, layout) = match pair {
-        Some((_, rust_name)) => (*rust_name, Layout { size: 4, align: 4 }),
+    let (rust_name, layout) = match pair(dwarf, class, name) {
+        Some(rust_name) => (rust_name, Layout { size: 4, align: 4 }),
         // CUDA 12 aligns it to less, which does no harm.
         None if name == "CUtensorMap_st" && class.size == Some(128) => {
             ("TensorMap", Layout { size: 128, align: 128 })

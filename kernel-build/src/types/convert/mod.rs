@@ -11,7 +11,7 @@ use gimli::constants::*;
 use kernel_manifest::{
     DefaultValue, Definition, Definitions, Enumerator, Layout, Scalar, Shape, Type,
 };
-pub(super) use known::is_reserved_name;
+pub(super) use known::is_cudas_own;
 
 use super::{
     Note,
@@ -40,6 +40,11 @@ pub(super) enum Unsupported {
     /// No probe could measure this entry.
     Unmeasured(Offset),
     TooLarge(TooLarge),
+    /// The compiler's code does not follow the compiler's own layout of a class.
+    Misplaced {
+        size: u64,
+        stride: u64,
+    },
 }
 
 /// Completes "its parameter `x` ...".
@@ -49,6 +54,11 @@ impl std::fmt::Display for Unsupported {
             Self::NoRustType => f.write_str("has no Rust type"),
             Self::Unmeasured(_) => f.write_str(
                 "could not be measured; give the type a name that is visible at the end of the file",
+            ),
+            Self::Misplaced { size, stride } => write!(
+                f,
+                "has a class of {size} bytes that nvcc's device code lays out in {stride}; look \
+                 for a `long double` member, or a `[[no_unique_address]]` one at its end"
             ),
             Self::TooLarge(TooLarge::Nesting) => write!(
                 f,
@@ -117,11 +127,11 @@ impl<'a> Converter<'a> {
     /// The type of a parameter or variable. An unnamed one is called after `owner`.
     pub(super) fn convert(&mut self, ty: Option<Offset>, owner: &str) -> Result<Type, Unsupported> {
         // Callers allocate what a parameter points to, so an opaque type would be of no use.
-        if let Some(pointee) = self.dwarf.innermost(ty)
-            && pointee.is_complete()
-            && !self.can_define(pointee)
-        {
-            return Err(Unsupported::Unmeasured(pointee.id));
+        if let Some(pointee) = self.dwarf.innermost(ty) {
+            if pointee.is_complete() && !self.can_define(pointee) {
+                return Err(Unsupported::Unmeasured(pointee.id));
+            }
+            self.check_stride(pointee)?;
         }
         let fallback_name = &format!("{owner}_type");
         self.convert_at(ty, Place { depth: 0, behind_pointer: false, fallback_name })
@@ -159,20 +169,30 @@ impl<'a> Converter<'a> {
             || self.provided(ty).is_some()
     }
 
+    /// DWARF has the offsets of the host's ABI. Where device code has others, it has another size.
+    fn check_stride(&self, ty: &Entry) -> Result<(), Unsupported> {
+        match (ty.size, self.facts.of(ty).and_then(|facts| facts.stride)) {
+            (Some(size), Some(stride)) if size != stride => {
+                Err(Unsupported::Misplaced { size, stride })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// PTX that came as input has only its debug information, and nobody to ask for more.
     fn is_foreign_ptx(&self) -> bool {
         self.facts.char_is_signed.is_none()
     }
 
     fn scalar_class(&self, ty: &Entry) -> Option<Scalar> {
-        known::scalar_class(&self.cpp_name(ty))
+        known::scalar_class(self.dwarf, ty, &self.cpp_name(ty))
     }
 
     fn provided(&self, ty: &Entry) -> Option<Definition> {
         let name = self.cpp_name(ty);
         let align = match self.facts.definedness(ty) {
             Definedness::Defined { align, .. } => Some(align),
-            _ if is_reserved_name(&name) || self.is_foreign_ptx() => None,
+            _ if is_cudas_own(self.dwarf, ty, &name) || self.is_foreign_ptx() => None,
             _ => return None,
         };
         known::provided(self.dwarf, ty, &name, align)
@@ -311,6 +331,7 @@ impl<'a> Converter<'a> {
             Definedness::Unknown if ty.tag == DW_TAG_enumeration_type => size,
             Definedness::Unknown => return Err(unmeasured),
         };
+        self.check_stride(ty)?;
         let layout = Layout { size, align };
         if ty.tag == DW_TAG_enumeration_type {
             let (integer, enumerators) =

@@ -113,7 +113,7 @@ impl<'a> Converter<'a> {
                 self.note(owner.name, cause, text);
                 return Ok(Placed::bytes(name, offset, size));
             }
-            Err(too_large) => return Err(too_large),
+            Err(other) => return Err(other),
         };
         let Some(layout) = ty.layout(&self.definitions) else {
             return Ok(Placed::bytes(name, offset, size));

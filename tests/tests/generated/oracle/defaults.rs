@@ -15,14 +15,17 @@ pub(super) const CLAIM: &str = "by default";
 impl Assertions<'_> {
     pub(super) fn check_default(&mut self, name: &str, record: &Record) {
         match (record.default, default_bytes(&self.built.types[name])) {
-            (DefaultKind::Constant, Some(bytes)) => self.check_record_value(name, record, &bytes),
+            (DefaultKind::Constant | DefaultKind::ConstantIfEvaluated, Some(bytes)) => {
+                self.check_record_value(name, record, &bytes);
+            }
             (DefaultKind::Constant, None) => {
                 self.verdict.report(Kind::Default, format!("{name} has no default value"));
             }
             (DefaultKind::NotConstant, Some(_)) => {
                 self.verdict.report(Kind::Default, format!("{name}{{}} is not a constant"));
             }
-            (DefaultKind::NotConstant, None) | (DefaultKind::Indeterminate, _) => {}
+            (DefaultKind::NotConstant | DefaultKind::ConstantIfEvaluated, None)
+            | (DefaultKind::Indeterminate, _) => {}
         }
     }
 

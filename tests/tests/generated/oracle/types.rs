@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Kind, Verdict, cubin::stable_name};
 use crate::{
-    case::{Case, MemberForm, Record, TypeId, UserType},
+    case::{Case, Kernel, MemberForm, Record, TypeId, UserType},
     product::{Built, Contents, Definition, Field, Scalar, Type, contents},
 };
 
@@ -46,6 +46,7 @@ pub(super) fn assertions(case: &Case, built: &Built, verdict: &mut Verdict) -> S
 
 impl<'a> Assertions<'a> {
     fn check_kernels(&mut self) {
+        let may_be_misplaced = self.case.may_be_misplaced;
         for ours in &self.built.kernels {
             let name = stable_name(&ours.symbol);
             let mut kernels = self.case.kernels.iter();
@@ -55,7 +56,11 @@ impl<'a> Assertions<'a> {
             match &ours.parameters {
                 Err(reason) => {
                     self.verdict.without_wrapper += 1;
-                    if kernel.is_supported {
+                    if let Some((index, bytes)) = size_in_ptx(reason) {
+                        // nvcc passes some packed classes with another size than `sizeof` gives.
+                        let ty = parameter_type(kernel, index);
+                        self.assert(&format!("sizeof({ty}) != {bytes}"), reason);
+                    } else if kernel.is_supported && !(is_misplaced(reason) && may_be_misplaced) {
                         self.verdict.report(Kind::NoWrapper, format!("{name}: {reason}"));
                     }
                 }
@@ -65,10 +70,7 @@ impl<'a> Assertions<'a> {
                 }
                 Ok(types) => {
                     for (index, ty) in types.iter().enumerate() {
-                        let cpp = format!(
-                            "oracle::Parameter<{index}, decltype({})>::type",
-                            kernel.address
-                        );
+                        let cpp = parameter_type(kernel, index);
                         let place = format!("parameter {index} of {name}");
                         let subject = self.subject(&cpp, place, kernel.parameters[index]);
                         self.check_type(ty, &subject);
@@ -89,14 +91,20 @@ impl<'a> Assertions<'a> {
                 );
             }
             Type::Scalar(scalar) => {
-                let cpp = match mentions.map(|id| &self.case.types[id]) {
+                let condition = match mentions.map(|id| &self.case.types[id]) {
                     // An enum with no names, such as `std::byte`, may be given as its integer.
+                    // With no fixed type either, it has no value whose sign could matter.
                     Some(UserType::Enum(names)) if names.is_empty() => {
-                        format!("oracle::Underlying<{alias}>::type")
+                        let underlying = format!("oracle::Underlying<{alias}>::type");
+                        format!(
+                            "oracle::has_fixed_type<{alias}> ? {} : sizeof({alias}) == {}",
+                            is_scalar(&underlying, *scalar),
+                            scalar.size()
+                        )
                     }
-                    _ => alias.clone(),
+                    _ => is_scalar(alias, *scalar),
                 };
-                self.assert(&is_scalar(&cpp, *scalar), &claim);
+                self.assert(&condition, &claim);
             }
             Type::Pointer { pointee, constant } => {
                 let cpp = format!("oracle::Pointee<{alias}>::type");
@@ -125,6 +133,7 @@ impl<'a> Assertions<'a> {
         let written = mentions.map(|id| &self.case.types[id]);
         let is_new = mentions.is_some_and(|id| self.checked.insert((name, id)));
         match (contents(definition), written) {
+            (Contents::Opaque, Some(UserType::Record(_))) if self.case.may_be_misplaced => {}
             (Contents::Opaque, Some(UserType::Incomplete)) => {
                 self.assert(&format!("__is_class({alias})"), &claim);
             }
@@ -177,7 +186,11 @@ impl<'a> Assertions<'a> {
                     place,
                     member.mentions,
                 );
-                self.check_type(&field.ty, &subject);
+                if member.form == MemberForm::FieldOrBytes {
+                    self.check_stand_in(&field.ty, &subject);
+                } else {
+                    self.check_type(&field.ty, &subject);
+                }
             } else if let (true, Type::Array(_, length)) =
                 (field.name.starts_with("bytes"), &field.ty)
             {
@@ -210,6 +223,18 @@ impl<'a> Assertions<'a> {
         }
     }
 
+    /// A member that Rust cannot have whole may be bytes, or a shorter struct with all its fields.
+    fn check_stand_in(&mut self, ty: &'a Type, subject: &Subject) {
+        let size = ty.layout(&self.built.types).unwrap().size;
+        let claim = format!("{} has room for {ty}", subject.place);
+        self.assert(&format!("sizeof({}) >= {size}", subject.alias), &claim);
+        if let (Type::Named(name), Some(UserType::Record(record))) =
+            (ty, subject.mentions.map(|id| &self.case.types[id]))
+        {
+            self.check_members(name, &subject.alias, record);
+        }
+    }
+
     /// The fields and their offsets, with those of anonymous members in their place.
     fn flat_fields(&self, definition: &'a Definition, start: u64) -> Vec<(&'a Field, u64)> {
         let mut fields = Vec::new();
@@ -235,6 +260,21 @@ impl<'a> Assertions<'a> {
     pub(super) fn assert(&mut self, condition: &str, claim: &str) {
         self.text += &format!("static_assert({condition}, {claim:?});\n");
     }
+}
+
+fn parameter_type(kernel: &Kernel, index: usize) -> String {
+    format!("oracle::Parameter<{index}, decltype({})>::type", kernel.address)
+}
+
+/// The parameter's index and its size in the PTX, if a wrapper was refused over that size.
+fn size_in_ptx(reason: &str) -> Option<(usize, u64)> {
+    let (number, rest) = reason.strip_prefix("its parameter ")?.split_once(' ')?;
+    let (_, bytes) = rest.split_once("in its PTX `.b8` of ")?;
+    Some((number.parse::<usize>().ok()? - 1, bytes.strip_suffix(" bytes")?.parse().ok()?))
+}
+
+fn is_misplaced(reason: &str) -> bool {
+    reason.contains("that nvcc's device code lays out in")
 }
 
 fn is_scalar(cpp: &str, scalar: Scalar) -> String {

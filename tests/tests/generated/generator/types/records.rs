@@ -18,6 +18,8 @@ struct Draft {
     record: Record,
     depth: usize,
     has_constructor: bool,
+    /// Whether it may have a member or a base that is not public.
+    hides_parts: bool,
 }
 
 impl Generator {
@@ -45,7 +47,11 @@ impl Generator {
                 draft.record.default = draft.record.default.max(DefaultKind::Indeterminate);
             }
         }
-        let keyword = if is_union { "union" } else { "«struct¦struct¦class»" };
+        let keyword =
+            if is_union { "union" } else { self.dice.pick(&["struct", "struct", "class"]) };
+        if draft.has_constructor && (draft.hides_parts || keyword == "class") {
+            draft.record.default = draft.record.default.max(DefaultKind::ConstantIfEvaluated);
+        }
         let attribute = "«¦¦¦¦¦__attribute__((packed))¦alignas(64)¦__align__(32)»";
         let body = format!("{{ friend struct ::Oracle; {} }}", draft.body);
         // Inside a derived class, the plain name could mean a private base.
@@ -78,7 +84,9 @@ impl Generator {
                 draft.record.members.extend_from_slice(&record.members);
             }
             draft.holds(&base);
-            bases.push(format!("«public¦public¦private» {}", base.spelling));
+            let access = self.dice.pick(&["public", "public", "private"]);
+            draft.hides_parts |= access != "public";
+            bases.push(format!("{access} {}", base.spelling));
         }
         if self.one_in(6) {
             let name = format!("Base{}", self.number());
@@ -95,7 +103,11 @@ impl Generator {
     }
 
     fn add_member(&mut self, draft: &mut Draft) {
-        draft.body += "«¦¦¦¦¦¦public:¦private:¦protected:» ";
+        if self.one_in(3) {
+            let access = self.dice.pick(&["public", "private", "protected"]);
+            draft.hides_parts |= access != "public";
+            draft.body += &format!("{access}: ");
+        }
         match self.dice.below(20) {
             0 | 1 => self.add_bit_field(draft),
             2 => {
@@ -115,7 +127,8 @@ impl Generator {
                     $DEVICE int get@() const $NOEXCEPT { return 1; }¦static int shared@;» ";
                 draft.body += &pattern.replace('@', &self.number());
             }
-            8 if self.one_in(3) => {
+            8 if self.one_in(6) => {
+                self.case.may_be_misplaced = true;
                 let ty = TypeName { spelling: "long double".to_owned(), ..TypeName::default() };
                 self.declare_member(draft, &ty, "", MemberForm::FieldOrBytes);
             }
@@ -180,6 +193,7 @@ impl Generator {
 
     /// An empty member or a class, which may share its bytes with the members after it.
     fn add_overlapping_member(&mut self, draft: &mut Draft) {
+        self.case.may_be_misplaced = true;
         if let Some(ty) = self.earlier_type(1).filter(|ty| ty.kind == Kind::Class)
             && let Some(UserType::Record(record)) = ty.mentions.map(|id| &self.case.types[id])
             // nvcc can crash on such a member if it has one like it inside.
