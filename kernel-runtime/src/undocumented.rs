@@ -194,10 +194,12 @@ pub(crate) fn address_after_writes<T>(buffer: &impl DevicePtr<T>, stream: &CudaS
     address
 }
 
-/// Makes sure that cudarc orders a buffer of `home` from now on, if `stream` is another one.
+/// Makes sure that cudarc orders a buffer of `home` from now on, if more than one stream is about.
 #[inline]
 fn keep_ordered(home: &CudaStream, stream: &CudaStream) -> Result<(), DriverError> {
-    if is_same_stream(home, stream) || !home.context().is_event_tracking() {
+    // A borrowed stream is not counted, though the default stream is always there beside it.
+    let is_known_to_cudarc = home.cu_stream().is_null() || home.context().is_in_multi_stream_mode();
+    if (is_same_stream(home, stream) && is_known_to_cudarc) || !home.context().is_event_tracking() {
         return Ok(());
     }
     keep_ordering_on(home.context())?;

@@ -66,6 +66,18 @@ fn a_buffer_from_another_handle_is_ordered() -> Outcome {
 }
 
 #[test]
+fn a_launch_on_a_borrowed_home_is_ordered_with_a_copy_elsewhere() -> Outcome {
+    let device = Device::new();
+    let context = device.handle();
+    let home = borrowed_stream(&context);
+    let mut y = buffer(&home);
+    write(&home, &mut y)?;
+    context.default_stream().clone_dtoh(&y)?;
+    device.assert_ordered();
+    Ok(())
+}
+
+#[test]
 fn a_buffer_of_another_context_is_refused() {
     let device = Device::new();
     let mut y = buffer(&device.non_primary_context().default_stream());
