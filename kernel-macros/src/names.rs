@@ -144,13 +144,25 @@ pub(crate) fn accessors(variables: &[Variable], wrappers: &Scope) -> Vec<String>
     names
 }
 
+/// The name wanted for each type: its own, and with its namespaces only where that is ambiguous.
+/// If that is not enough, one that Rust can spell stays as it is, and the others get a hash.
+pub(crate) fn types(cpp_names: &[&str]) -> Vec<String> {
+    let mut names: Vec<_> =
+        cpp_names.iter().map(|name| flatten(&without_namespaces(name))).collect();
+    rename_shared(&mut names, cpp_names, |_, cpp_name| flatten(cpp_name));
+    rename_shared(&mut names, cpp_names, hashed_unless_unchanged);
+    names
+}
+
+fn hashed_unless_unchanged(name: &str, cpp_name: &&str) -> String {
+    if name == *cpp_name { name.to_owned() } else { with_hash(name, cpp_name) }
+}
+
 /// Names for the fields of a struct or the enumerators of an enum, whatever order they are in.
 /// One that Rust can spell stays as it is, and others that would share a name get a hash.
 pub(crate) fn members(cpp_names: &[&str], scope: &mut Scope) -> Vec<String> {
     let mut names: Vec<_> = cpp_names.iter().map(|name| Scope::default().claim(name)).collect();
-    rename_shared(&mut names, cpp_names, |name, cpp_name| {
-        if name == *cpp_name { name.to_owned() } else { with_hash(name, cpp_name) }
-    });
+    rename_shared(&mut names, cpp_names, hashed_unless_unchanged);
     names.iter().map(|name| scope.claim(name)).collect()
 }
 
@@ -198,7 +210,7 @@ fn type_word(ty: &Type) -> String {
 }
 
 /// `geo::Box<geo::Point>` becomes `Box<Point>`.
-pub(crate) fn without_namespaces(cpp_name: &str) -> String {
+fn without_namespaces(cpp_name: &str) -> String {
     let parts: Vec<_> = cpp_name.split("::").collect();
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let (last, scopes) = parts.split_last().unwrap_or((&"", &[]));
@@ -248,6 +260,14 @@ mod tests {
         let mut again = members(&reversed, &mut Scope::default());
         again.reverse();
         assert_eq!(names, again);
+    }
+
+    #[test]
+    fn a_new_type_does_not_take_the_name_of_another() {
+        assert_eq!(types(&["geo::Point", "geo_Point"]), ["Point", "geo_Point"]);
+        let names = types(&["geo::Point", "geo_Point", "ui::Point"]);
+        assert_eq!(names[1..], ["geo_Point", "ui_Point"]);
+        assert!(names[0].starts_with("geo_Point_"), "{names:?}");
     }
 
     #[test]

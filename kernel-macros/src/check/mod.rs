@@ -3,7 +3,7 @@
 mod family;
 mod record;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 pub(crate) use family::{FamilyPlan, FamilyType};
 use kernel_manifest::{Definition, Manifest, Scalar, Shape, Type, nearest_names};
@@ -106,22 +106,16 @@ pub(crate) fn plan<'a>(input: &'a Input, compiled: &'a Compiled) -> syn::Result<
     Ok(Plan { input, compiled, manifest, module_name, types, items, wrappers, accessors, families })
 }
 
-/// A type goes by its own name, and by its namespaces too only where that is ambiguous.
 fn name_types<'a>(manifest: &'a Manifest, items: &mut Scope) -> BTreeMap<&'a str, TypePlan<'a>> {
-    let short = |cpp_name: &str| names::flatten(&names::without_namespaces(cpp_name));
-    let mut uses = HashMap::<String, usize>::new();
-    for cpp_name in manifest.types.keys() {
-        *uses.entry(short(cpp_name)).or_default() += 1;
+    // An enum becomes a tuple struct, which the generated code's own bindings cannot shadow.
+    let is_binding = |name: &str| ["context", "f", "value"].contains(&name);
+    let cpp_names = Vec::from_iter(manifest.types.keys().map(String::as_str));
+    let mut plans = BTreeMap::new();
+    for (cpp_name, wanted) in cpp_names.iter().zip(names::types(&cpp_names)) {
+        let name = items.claim_unless(&wanted, is_binding);
+        plans.insert(*cpp_name, TypePlan { name, mapping: None });
     }
-    let plan = |cpp_name: &'a String| {
-        let unique = Some(short(cpp_name)).filter(|name| uses[name] == 1);
-        // An enum becomes a tuple struct, which the generated code's own bindings cannot shadow.
-        let is_binding = |name: &str| ["context", "f", "value"].contains(&name);
-        let name =
-            items.claim_unless(&unique.unwrap_or_else(|| names::flatten(cpp_name)), is_binding);
-        (cpp_name.as_str(), TypePlan { name, mapping: None })
-    };
-    manifest.types.keys().map(plan).collect()
+    plans
 }
 
 fn apply_mapping<'a>(
