@@ -29,6 +29,7 @@ const LONGEST_CASE: Duration = Duration::from_secs(10);
 
 const DEBUG_PTX: &[u8] = include_bytes!("../fixtures/debug.ptx");
 const BUNDLE: &[u8] = include_bytes!("../../tests/stored/rich/format-1.bundle");
+const BUNDLE_OF_FORMAT_2: &[u8] = include_bytes!("../../tests/stored/named/format-2.bundle");
 
 /// One change to a text: where, which kind, a second place, and a byte.
 type Damage = (Index, u8, Index, u8);
@@ -192,8 +193,10 @@ fn bundles() {
 /// With a right checksum, the damage gets as far as the contents.
 #[test]
 fn contents_of_bundles() {
-    let frame = Frame::open(BUNDLE).unwrap();
-    survives(frame.json, |json| _ = Bundle::parse(&Frame { json, ..frame }.to_bytes()));
+    for bundle in [BUNDLE, BUNDLE_OF_FORMAT_2] {
+        let frame = Frame::open(bundle).unwrap();
+        survives(frame.json, |json| _ = Bundle::parse(&Frame { json, ..frame }.to_bytes()));
+    }
 }
 
 #[test]

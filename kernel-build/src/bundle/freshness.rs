@@ -43,6 +43,7 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn new(inputs: &Inputs, plan: &ModulePlan, session: &Session) -> Result<Self> {
         let names = PortableNames::new(session);
+        let inputs = &inputs.with_folders_of_copies();
         let tests_any_header = inputs.requests.tested.is_open;
         let header_names = inputs.header_names();
         let existing = inputs.find(&header_names, tests_any_header);
@@ -84,6 +85,9 @@ impl Record {
                 open_to_variables.push(folder.clone());
             }
         }
+        let cudas_libraries =
+            inputs.system_folders.iter().filter(|folder| folder.ends_with("cccl"));
+        open_to_variables.extend(cudas_libraries.cloned());
         for name in &self.header_names {
             let was_found_there = open_to_variables.iter().any(|f| f.join(name).is_file());
             let mut everywhere = inputs.folders.iter().chain(&inputs.system_folders);
@@ -100,11 +104,31 @@ impl Record {
     pub(super) fn check(&self, plan: &ModulePlan, session: &Session) -> Result<Inputs, String> {
         let names = PortableNames::new(session);
         let by_variables = variable_folders_for(plan, session);
+        let mut inputs = Inputs {
+            files: self.unchanged_files(&names, &by_variables)?,
+            folders: self.folders.iter().map(|name| names.path_of(name)).collect(),
+            ..Inputs::default()
+        };
+        inputs.requests.included.spelled = self.header_names.clone();
+        inputs.requests.tested.is_open = self.tests_any_header;
+        self.check_for_new_headers(&inputs, &names)?;
+        self.check_variables(&by_variables)?;
+        inputs.requests.tested.spelled.extend(self.through_variables.keys().cloned());
+        inputs.system_folders.extend(by_variables);
+        Ok(inputs)
+    }
+
+    /// The paths of the recorded files, unless one has changed.
+    fn unchanged_files(
+        &self,
+        names: &PortableNames<'_>,
+        by_variables: &[PathBuf],
+    ) -> Result<BTreeSet<PathBuf>, String> {
         // Such a folder held a library of the packer's machine, which this one need not have.
         let mut elsewhere = Vec::from_iter(self.variable_folders.iter().map(PathBuf::from));
         elsewhere.retain(|folder| !folder.exists() && !by_variables.contains(folder));
 
-        let mut inputs = Inputs::default();
+        let mut files = BTreeSet::new();
         for name in self.files.keys().chain(&self.tested) {
             let path = names.path_of(name);
             if elsewhere.iter().any(|folder| path.starts_with(folder)) {
@@ -117,12 +141,16 @@ impl Record {
             if !is_same {
                 return Err(format!("{name} has changed or is missing"));
             }
-            inputs.files.insert(path);
+            files.insert(path);
         }
+        Ok(files)
+    }
 
-        inputs.folders = self.folders.iter().map(|name| names.path_of(name)).collect();
-        inputs.requests.included.spelled = self.header_names.clone();
-        inputs.requests.tested.is_open = self.tests_any_header;
+    fn check_for_new_headers(
+        &self,
+        inputs: &Inputs,
+        names: &PortableNames<'_>,
+    ) -> Result<(), String> {
         // Format 1 has these names without their `..`.
         let existing = BTreeSet::from_iter(self.existing.iter().map(|name| normalize(name)));
         for file in inputs.find(&self.header_names, self.tests_any_header) {
@@ -131,19 +159,19 @@ impl Record {
                 return Err(format!("{name} is new, and may hide another header"));
             }
         }
+        Ok(())
+    }
 
+    fn check_variables(&self, by_variables: &[PathBuf]) -> Result<(), String> {
         for (name, hash) in &self.through_variables {
-            if let Some(file) = first_match(&by_variables, name) {
-                let now = hash_of(&file).ok();
-                if now != *hash && !self.files.values().any(|known| Some(known) == now.as_ref()) {
-                    let file = file.display();
-                    return Err(format!("a variable leads to {file}, which is new or has changed"));
-                }
+            let Some(file) = first_match(by_variables, name) else { continue };
+            let now = hash_of(&file).ok();
+            if now != *hash && !self.files.values().any(|known| Some(known) == now.as_ref()) {
+                let file = file.display();
+                return Err(format!("a variable leads to {file}, which is new or has changed"));
             }
-            inputs.requests.tested.spelled.insert(name.clone());
         }
-        inputs.system_folders.extend(by_variables);
-        Ok(inputs)
+        Ok(())
     }
 
     /// Format 1 left out some inputs. The files that it did record are unchanged, so their text
@@ -162,11 +190,7 @@ impl Record {
         for file in &inputs.files {
             directives.add_source(&text_of(file));
         }
-        for flag in &plan.flags.preprocessor {
-            if let Preprocessor::Define(text) = flag {
-                directives.add_definition(text);
-            }
-        }
+        directives.add_definitions(plan.flags.definitions());
         let requests = directives.requests();
         for name in &requests.tested.spelled {
             for path in inputs.folders.iter().map(|folder| folder.join(name)) {

@@ -164,6 +164,13 @@ impl Packed {
 mod tests {
     use super::*;
 
+    /// A field that is renamed, dropped or added would show here.
+    #[test]
+    fn format_2_is_written_as_it_was_stored() {
+        let stored = include_bytes!("../../../tests/stored/named/format-2.bundle");
+        assert!(format_2::write(Bundle::parse(stored).unwrap()).unwrap() == stored);
+    }
+
     #[test]
     fn format_2_keeps_all_of_a_module() {
         let mut migrated =

@@ -26,7 +26,7 @@ struct State {
 }
 
 /// The compiler reads the files itself, and only then says which they are. So it is run until
-/// they are the same before and after a run. The cache answers all runs but the first.
+/// they are the same before and after a run. A cache, if there is one, answers the repeats.
 pub(crate) fn pack(
     path: &Path,
     session: &Session,

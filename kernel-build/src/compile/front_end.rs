@@ -81,9 +81,6 @@ pub(super) enum Code {
 pub(super) trait Finish: Hash {
     type Output: Serialize + DeserializeOwned;
 
-    /// Whether the compiler is to write its stub file too.
-    const READS_STUBS: bool;
-
     fn code(&self) -> Code {
         Code::Ptx
     }
@@ -93,7 +90,7 @@ pub(super) trait Finish: Hash {
 
 /// The result of a front-end step.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Finished<T> {
+pub(super) struct FrontEndOutput<T> {
     pub output: T,
     pub log: String,
     pub stubs: Vec<Stub>,
@@ -167,7 +164,7 @@ impl<'a> FrontEnd<'a> {
         code: Code,
         arguments: &[String],
         priority: Priority,
-    ) -> Result<Stored<Finished<()>>> {
+    ) -> Result<Stored<FrontEndOutput<()>>> {
         self.runner.with_token(priority, |context| {
             self.compile(context, &self.render("", &[], ""), arguments, code)
         })
@@ -181,7 +178,7 @@ impl<'a> FrontEnd<'a> {
         rendered: &Rendered,
         arguments: &[String],
         finish: F,
-    ) -> Result<Stored<Finished<F::Output>>> {
+    ) -> Result<Stored<FrontEndOutput<F::Output>>> {
         let step = Compile {
             nvcc: self.input.nvcc,
             arguments,
@@ -217,7 +214,7 @@ struct Compile<'a, F> {
 }
 
 impl<F: Finish> Step for Compile<'_, F> {
-    type Output = Finished<F::Output>;
+    type Output = FrontEndOutput<F::Output>;
 
     fn run(&self, context: &Context<'_>) -> Result<Stored<Self::Output>> {
         let Self { nvcc, alias, .. } = *self;
@@ -230,11 +227,9 @@ impl<F: Finish> Step for Compile<'_, F> {
         if nvcc.about.version >= Version(12, 9) {
             command.arg("--frandom-seed=1");
         }
-        if F::READS_STUBS {
-            // The compiler writes none of these three files unless it is given all their names.
-            let others = "--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
-            command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
-        }
+        // The compiler writes none of these three files unless it is given all their names.
+        let others = "--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
+        command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
         // nvcc would have ptxas parse the PTX, which is done when it is assembled.
         command.args(["-Xptxas=--version", SOURCE_FILE, "-o", OUTPUT_FILE]);
         let log = match self.finish.code() {
@@ -243,17 +238,16 @@ impl<F: Finish> Step for Compile<'_, F> {
             Code::LtoIr => run(command.arg("-ltoir"))?.into_log()?,
         };
         let code = scratch.read(OUTPUT_FILE)?;
-        let stubs = if F::READS_STUBS { stubs(&scratch.read_text(STUB_FILE)?) } else { Vec::new() };
+        let stubs = stubs(&scratch.read_text(STUB_FILE)?);
         drop(scratch);
         let Stored { data: output, bytes } = self.finish.finish(code, context)?;
-        Ok(Stored { data: Finished { output, log, stubs }, bytes })
+        Ok(Stored { data: FrontEndOutput { output, log, stubs }, bytes })
     }
 }
 
 /// Keeps the code as it is.
 impl Finish for Code {
     type Output = ();
-    const READS_STUBS: bool = true;
 
     fn code(&self) -> Code {
         *self
@@ -266,7 +260,6 @@ impl Finish for Code {
 
 impl Finish for Assembler<'_> {
     type Output = Assembled;
-    const READS_STUBS: bool = true;
 
     fn finish(&self, ptx: Vec<u8>, context: &Context<'_>) -> Result<Stored<Assembled>> {
         self.assemble(context, &String::from_utf8_lossy(&ptx))

@@ -21,6 +21,7 @@ use crate::{
     read::{diagnostics, ptx::Ptx, ptxas::Log},
     run::{Composite, Context, Priority, Runner, Step, Stored, append, run},
     toolkit::{Nvcc, cc_build},
+    units::WholeReason,
 };
 
 /// One result for each target. The first also holds the object, which has the code of them all.
@@ -88,7 +89,7 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     for (result, mut unit) in results.iter_mut().zip(units) {
         unit.ptx_text = unit.ptx_text.map(|range| append(&mut result.bytes, &object.bytes[range]));
         result.data.units = vec![unit];
-        result.data.whole_reason = Some("its host code launches its kernels".into());
+        result.data.whole_reason = Some(WholeReason::Library.to_string());
     }
     results[0].data.warnings = warnings;
     results[0].data.object = Some(append(&mut results[0].bytes, &object.bytes[object_range]));
@@ -96,8 +97,8 @@ fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
 }
 
 /// A date in the future is a clock's fault, and no sign of an edit.
-fn any_saved_since(files: &[(PathBuf, bool)], started: SystemTime) -> bool {
-    files.iter().any(|(path, _)| match fs::metadata(path).and_then(|file| file.modified()) {
+fn any_saved_since(files: &[PathBuf], started: SystemTime) -> bool {
+    files.iter().any(|path| match fs::metadata(path).and_then(|file| file.modified()) {
         Ok(saved) => (started..=SystemTime::now()).contains(&saved),
         Err(_) => true,
     })

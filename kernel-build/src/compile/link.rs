@@ -15,6 +15,7 @@ use crate::{
     run::{Context, Jobs, Priority, Step, Stored},
     toolkit::{JitLink, LinkInput, Nvcc},
     types::{Interface, Real},
+    units::WholeReason,
 };
 
 /// From Hopper on, the linker counts the shared memory that the system keeps for each block.
@@ -69,7 +70,7 @@ pub(super) fn compile(job: Job<'_>, optimize: bool) -> Result<Stored<Compiled>> 
         warnings.extend(compiled.warnings);
         inputs.extend(compiled.inputs);
     }
-    let mut compiled = Compiled::from_units(vec![unit], interface, Some("it is linked".into()));
+    let mut compiled = Compiled::from_units(vec![unit], interface, Some(WholeReason::Linked));
     compiled.data.warnings.splice(0..0, warnings);
     compiled.data.inputs = inputs;
     Ok(compiled)
@@ -89,9 +90,9 @@ fn compile_part(
         FrontEnd::new(&runner, Input::new(job, nvcc, arguments, file, &preprocessed.bytes))?;
     front.alias = format!("part{index}.cu");
     let priority = Priority::Cost(job.module.source_bytes());
-    let early = front.early_interface()?;
+    let early = front.early_pass()?;
     let (hollow, code) = Jobs::join(
-        || early.clone().unwrap_or_else(|| front.interface(Priority::Cost(0))),
+        || front.run_once(&early, Priority::Cost(0)),
         || {
             if optimize {
                 front.whole_to(Code::LtoIr, &[arguments, &["-dlto".to_owned()]].concat(), priority)
@@ -102,7 +103,7 @@ fn compile_part(
     );
     let Stored { data: finished, bytes: code } = code?;
     let compiled = Compiled {
-        interface: front.confirmed_or_unedited(hollow, &Real::of_stubs(&finished.stubs))?,
+        interface: front.confirmed_or_unedited(hollow?, &Real::of_stubs(&finished.stubs))?,
         warnings: [preprocessed.warnings.clone(), diagnostics::warnings(&finished.log)].concat(),
         inputs: front.text.inputs(),
         ..Compiled::default()

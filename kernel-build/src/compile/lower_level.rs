@@ -16,6 +16,7 @@ use crate::{
     run::{Context, Priority, Step, Stored},
     toolkit::{Nvcc, Nvvm},
     types::{Interface, KernelInterface, Name, check_against_ptx, from_ptx},
+    units::WholeReason,
 };
 
 const DECLARATION_HEADERS: [&str; 4] = ["stdint.h", "cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h"];
@@ -54,14 +55,14 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
         })?;
     let ptx = Ptx::parse(&text);
     let mut interface = Interface::read(&ptx).unwrap_or_default();
-    let mut inputs = vec![(file.clone(), false)];
+    let mut inputs = vec![file.clone()];
     if !module.signatures.is_empty() {
         let declared;
         (declared, inputs) = declared_interface(job, &nvcc, inputs)?;
         apply_declarations(&mut interface, declared, &mut unit.data)?;
     }
     fill_in_from_ptx(&mut interface, &unit.data, &ptx, job);
-    let mut compiled = Compiled::from_units(vec![unit], interface, Some("it is not C++".into()));
+    let mut compiled = Compiled::from_units(vec![unit], interface, Some(WholeReason::NotCpp));
     compiled.data.inputs = inputs;
     Ok(compiled)
 }
@@ -99,8 +100,8 @@ impl Step for CompileIr<'_> {
 fn declared_interface(
     job: Job<'_>,
     nvcc: &Nvcc,
-    mut inputs: Vec<(std::path::PathBuf, bool)>,
-) -> Result<(Interface, Vec<(std::path::PathBuf, bool)>)> {
+    mut inputs: Vec<std::path::PathBuf>,
+) -> Result<(Interface, Vec<std::path::PathBuf>)> {
     let mut main: String =
         DECLARATION_HEADERS.map(|header| format!("#include <{header}>\n")).concat();
     for (index, declaration) in job.module.signatures.iter().enumerate() {

@@ -28,6 +28,7 @@ use crate::{
     plan::{ModulePlan, Route, Setting, TargetPlan},
     run::{Runner, Stored, append},
     types::Interface,
+    units::WholeReason,
 };
 
 /// One module for one arch.
@@ -63,8 +64,8 @@ pub(crate) struct Compiled {
     pub whole_reason: Option<String>,
     pub stateful: bool,
     pub warnings: Vec<String>,
-    /// Every file that was read, and whether it belongs to the system or the toolkit.
-    pub inputs: Vec<(PathBuf, bool)>,
+    /// Every file that was read.
+    pub inputs: Vec<PathBuf>,
     /// For a file of a static library.
     pub object: Option<Range<usize>>,
 }
@@ -74,8 +75,9 @@ impl Compiled {
     fn from_units(
         units: Vec<Stored<Assembled>>,
         interface: Interface,
-        whole_reason: Option<String>,
+        whole_reason: Option<WholeReason>,
     ) -> Stored<Self> {
+        let whole_reason = whole_reason.map(|reason| reason.to_string());
         let mut all = Stored::data(Self { interface, whole_reason, ..Self::default() });
         for Stored { data: mut unit, bytes } in units {
             for range in [&mut unit.images.cubin, &mut unit.images.ptx, &mut unit.ptx_text]

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use super::{
     Assembled, Compiled, Job, Wanted,
     front_end::{FrontEnd, Input},
+    type_pass::Hollow,
 };
 use crate::{
     error::{Result, unless_rejected},
     preprocessed::{Role, real_files},
     read::diagnostics::{headline, split_location},
     run::{Composite, Jobs, Priority, Runner, Stored},
-    types::{Interface, Real},
+    types::Real,
     units::{
         Splitter, WholeReason, leak_between_bodies, reason_not_to_split, shared_memory_aligner,
     },
@@ -56,12 +57,12 @@ impl Composite for CompileFile<'_> {
 }
 
 fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
-    let early = front.early_interface()?;
+    let early = front.early_pass()?;
     if let Some(reason) = reason_to_stay_whole(file, front) {
-        return compile_whole(front, file.wanted, early, reason);
+        return compile_whole(front, file.wanted, &early, reason);
     }
     let instances: Option<Vec<_>> = match &early {
-        Some(Ok(interface)) if front.can_split_templates() => {
+        Hollow::Typed(interface) if front.can_split_templates() => {
             interface.kernels.iter().map(|kernel| kernel.instance).collect()
         }
         _ => None,
@@ -69,37 +70,35 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     let splitter =
         Splitter::new(&front.text, &front.outline, instances.as_deref(), file.kernels_per_unit);
     if splitter.units.len() < 2 {
-        return compile_whole(front, file.wanted, early, WholeReason::TooSmall);
+        return compile_whole(front, file.wanted, &early, WholeReason::TooSmall);
     }
     let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
     order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
-    let (interface, mut units) = Jobs::join(
-        || early.clone().unwrap_or_else(|| front.interface(Priority::Cost(0))),
+    let (hollow, mut units) = Jobs::join(
+        || front.run_once(&early, Priority::Cost(0)),
         || {
             front.runner.map(&order, |(index, unit)| {
-                (
-                    *index,
-                    front.unit(&splitter.edits(unit), "", file.wanted, Priority::Cost(unit.cost)),
-                )
+                let priority = Priority::Cost(unit.cost);
+                (*index, front.unit(&splitter.edits(unit), "", file.wanted, priority))
             })
         },
     );
+    let hollow = hollow?;
     units.sort_by_key(|(index, _)| *index);
     let units: Result<Vec<_>> = units.into_iter().map(|(_, unit)| unit).collect();
     // The whole file gives the true error, or shows that there is none.
     let Some(mut units) = unless_rejected(units)? else {
-        return compile_whole(front, file.wanted, Some(interface), WholeReason::PartFails);
+        return compile_whole(front, file.wanted, &hollow, WholeReason::PartFails);
     };
     let described: Vec<_> = units.iter().map(|unit| &unit.data).collect();
-    let Some(types) = front.confirmed(interface.clone(), &Real::of(described.iter().copied()))?
-    else {
-        return compile_whole(front, file.wanted, Some(interface), WholeReason::TypesNeedBodies);
+    let Some(types) = front.confirmed(hollow.clone(), &Real::of(described.iter().copied()))? else {
+        return compile_whole(front, file.wanted, &hollow, WholeReason::TypesNeedBodies);
     };
     if let Some(reason) = reason_not_to_split(&splitter, &described, &types) {
-        return compile_whole(front, file.wanted, Some(interface), reason);
+        return compile_whole(front, file.wanted, &hollow, reason);
     }
     if unless_rejected(align_shared_memory(front, file.wanted, &splitter, &mut units))?.is_none() {
-        return compile_whole(front, file.wanted, Some(interface), WholeReason::PartFails);
+        return compile_whole(front, file.wanted, &hollow, WholeReason::PartFails);
     }
     drop_warnings_made_by_splitting(front, &mut units);
     Ok(Compiled::from_units(units, types, None))
@@ -154,17 +153,17 @@ fn lacks_alignment(unit: &Assembled, alignment: u64) -> bool {
 fn compile_whole(
     front: &FrontEnd<'_>,
     wanted: Wanted,
-    interface: Option<Result<Interface>>,
+    hollow: &Hollow,
     reason: WholeReason,
 ) -> Result<Stored<Compiled>> {
     let priority = Priority::Cost(crate::units::whole_cost(&front.text));
-    let (interface, unit) = Jobs::join(
-        || interface.clone().unwrap_or_else(|| front.interface(Priority::Cost(0))),
+    let (hollow, unit) = Jobs::join(
+        || front.run_once(hollow, Priority::Cost(0)),
         || front.unit(&[], "", wanted, priority),
     );
     let unit = unit?;
-    let interface = front.confirmed_or_unedited(interface, &Real::of([&unit.data]))?;
-    Ok(Compiled::from_units(vec![unit], interface, Some(reason.to_string())))
+    let interface = front.confirmed_or_unedited(hollow?, &Real::of([&unit.data]))?;
+    Ok(Compiled::from_units(vec![unit], interface, Some(reason)))
 }
 
 /// A unit calls things unused whose users are in other units. Outside a body, such a warning is

@@ -15,31 +15,40 @@ use crate::{
 const KERNELS_PER_TYPE_PASS: usize = 512;
 const MOST_TYPE_PASSES: usize = 128;
 
+/// How far the type pass with empty bodies has come. Its result is a guess until it is confirmed.
+#[derive(Clone)]
+pub(super) enum Hollow {
+    NotRun,
+    Rejected,
+    Typed(Interface),
+}
+
 impl FrontEnd<'_> {
-    /// The type pass with empty bodies, which is quick. It is a guess until it is confirmed.
+    /// The type pass with empty bodies, which is quick.
     pub(super) fn interface(&self, priority: Priority) -> Result<Interface> {
         self.hollow_pass(&[], priority)
     }
 
-    /// The same for a file with kernel templates, where it must come before the real compile. Only
-    /// it knows their instances, and whether there are too many. The inner error is a rejection.
-    pub(super) fn early_interface(&self) -> Result<Option<Result<Interface>>> {
+    /// Runs that pass for a file with kernel templates, where it must come before the real compile.
+    /// Only it knows their instances, and whether there are too many.
+    pub(super) fn early_pass(&self) -> Result<Hollow> {
         if !self.outline.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template) {
-            return Ok(None);
+            return Ok(Hollow::NotRun);
         }
-        match self.interface(Priority::Blocking(0)) {
-            Err(failure) if failure.rejection_log().is_none() => Err(failure),
-            outcome => Ok(Some(outcome)),
+        self.run_once(&Hollow::NotRun, Priority::Blocking(0))
+    }
+
+    /// Runs that pass, unless it has been run.
+    pub(super) fn run_once(&self, so_far: &Hollow, priority: Priority) -> Result<Hollow> {
+        if !matches!(so_far, Hollow::NotRun) {
+            return Ok(so_far.clone());
         }
+        Ok(unless_rejected(self.interface(priority))?.map_or(Hollow::Rejected, Hollow::Typed))
     }
 
     /// The `hollow` interface, if the `real` compile has the same kernels with the same types.
-    pub(super) fn confirmed(
-        &self,
-        hollow: Result<Interface>,
-        real: &Real<'_>,
-    ) -> Result<Option<Interface>> {
-        let Some(mut interface) = unless_rejected(hollow)? else { return Ok(None) };
+    pub(super) fn confirmed(&self, hollow: Hollow, real: &Real<'_>) -> Result<Option<Interface>> {
+        let Hollow::Typed(mut interface) = hollow else { return Ok(None) };
         let missing = interface.missing_variables(real);
         if !missing.is_empty() {
             interface = self.hollow_pass(&missing, Priority::Blocking(0))?;
@@ -51,7 +60,7 @@ impl FrontEnd<'_> {
     /// The same, or failing that the slow pass, which relies on nothing read from the text.
     pub(super) fn confirmed_or_unedited(
         &self,
-        hollow: Result<Interface>,
+        hollow: Hollow,
         real: &Real<'_>,
     ) -> Result<Interface> {
         if let Some(interface) = self.confirmed(hollow, real)? {
@@ -133,7 +142,8 @@ impl FrontEnd<'_> {
         let irrelevant = ["-G", "--device-debug", "-lineinfo", "--generate-line-info", "-Xptxas"];
         let mut arguments = self.input.arguments.to_vec();
         arguments.retain(|argument| !irrelevant.iter().any(|flag| argument.starts_with(flag)));
-        arguments.extend([mode, "-w"].map(str::to_owned));
+        // The whole way to an error shows which probe led to it.
+        arguments.extend([mode, "-w", "--ftemplate-backtrace-limit=0"].map(str::to_owned));
         arguments
     }
 
@@ -170,7 +180,6 @@ struct ReadInterface;
 
 impl Finish for ReadInterface {
     type Output = Interface;
-    const READS_STUBS: bool = true;
 
     fn finish(&self, ptx: Vec<u8>, _: &Context<'_>) -> Result<Stored<Interface>> {
         Interface::read(&Ptx::parse(&String::from_utf8_lossy(&ptx))).map(Stored::data)

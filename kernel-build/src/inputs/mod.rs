@@ -15,7 +15,7 @@ use std::{
 
 pub(crate) use headers::{headers_below, is_cargo_output};
 use search::Search;
-pub(crate) use search::variable_folders;
+pub(crate) use search::{Owner, variable_folders};
 
 use crate::{
     compile::Session,
@@ -52,21 +52,19 @@ impl Inputs {
                 not_cpp.extend(&plan.files);
             }
             inputs.files.extend(plan.files.iter().cloned());
+            directives.add_definitions(plan.flags.definitions());
             for flag in &plan.flags.preprocessor {
-                match flag {
-                    Preprocessor::Define(text) => directives.add_definition(text),
-                    // It was not in the package's root, where it is looked for first.
-                    Preprocessor::PreInclude(name) if name.is_relative() => {
-                        directives.add_source(&format!("#include <{}>", name.display()));
-                        inputs.folders.insert(session.root.clone());
-                    }
-                    _ => {}
+                // It was not in the package's root, where it is looked for first.
+                if let Preprocessor::PreInclude(name) = flag
+                    && name.is_relative()
+                {
+                    directives.add_source(&format!("#include <{}>", name.display()));
+                    inputs.folders.insert(session.root.clone());
                 }
             }
         }
         // Modules share most of their headers, and text compares faster than paths.
-        let read =
-            modules.iter().flat_map(|module| &module.inputs).map(|(path, _)| path.as_os_str());
+        let read = modules.iter().flat_map(|module| &module.inputs).map(|path| path.as_os_str());
         for path in BTreeSet::from_iter(read).into_iter().map(PathBuf::from) {
             if search.belongs_to_system(&path) {
                 inputs.system_files.insert(path);
@@ -139,6 +137,27 @@ impl Inputs {
             }
         }
         found
+    }
+
+    /// Adds the folders of the [copies](Self::unmentioned_copies). One may be the very file that
+    /// was read, behind a link that the compiler resolved, so its includes were looked for there.
+    pub(crate) fn with_folders_of_copies(&self) -> Self {
+        // Names with `..` in them could go on making new spellings of a folder.
+        const MOST_STEPS: usize = 8;
+        let mut inputs = self.clone();
+        for _ in 0..MOST_STEPS {
+            let known = inputs.folders.len();
+            for copy in inputs.unmentioned_copies() {
+                let folder = copy.parent().unwrap_or(&copy);
+                if folder.ancestors().any(Path::is_symlink) {
+                    inputs.folders.insert(folder.components().collect());
+                }
+            }
+            if inputs.folders.len() == known {
+                break;
+            }
+        }
+        inputs
     }
 
     /// The headers that could have been included, and that equal a file that was read. Under

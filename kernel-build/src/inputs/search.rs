@@ -27,8 +27,9 @@ pub(super) struct Search {
     decided: HashMap<PathBuf, Owner>,
 }
 
+/// Whose a file is. The toolkit counts as part of the system.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Owner {
+pub(crate) enum Owner {
     User,
     System,
 }

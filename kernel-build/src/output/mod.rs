@@ -20,6 +20,6 @@ pub(crate) struct Module {
     /// For a file of a static library.
     pub object: Option<Vec<u8>>,
     pub warnings: Vec<String>,
-    /// Every file that was read, and whether it belongs to the system or the toolkit.
-    pub inputs: Vec<(PathBuf, bool)>,
+    /// Every file that was read.
+    pub inputs: Vec<PathBuf>,
 }

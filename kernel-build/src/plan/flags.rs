@@ -161,6 +161,14 @@ impl Flags {
         }
     }
 
+    /// The text after each `-D`.
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = &str> {
+        self.preprocessor.iter().filter_map(|entry| match entry {
+            Preprocessor::Define(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
     /// The folders that are searched for headers, apart from the toolkit's and the system's.
     pub(crate) fn include_folders(&self) -> impl Iterator<Item = &Path> {
         self.preprocessor.iter().filter_map(|entry| match entry {

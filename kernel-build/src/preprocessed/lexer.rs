@@ -139,13 +139,13 @@ impl<'a> Text<'a> {
         self.location_of_line(self.tokens[token].line)
     }
 
-    /// Every file that the text names, and whether it is foreign.
-    pub(crate) fn named_files(&self) -> Vec<(PathBuf, bool)> {
-        self.files.iter().map(|file| (PathBuf::from(&file.path), file.is_foreign)).collect()
+    /// Every file that the text names.
+    pub(crate) fn named_files(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|file| PathBuf::from(&file.path)).collect()
     }
 
-    /// Every file that the preprocessor read, and whether it is foreign.
-    pub(crate) fn inputs(&self) -> Vec<(PathBuf, bool)> {
+    /// Every file that the preprocessor read.
+    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
         real_files(self.named_files())
     }
 
@@ -167,8 +167,8 @@ impl<'a> Text<'a> {
 }
 
 /// `#line` can name anything. What exists can change, so this is never part of a cached step.
-pub(crate) fn real_files(mut named: Vec<(PathBuf, bool)>) -> Vec<(PathBuf, bool)> {
-    named.retain(|(path, _)| path.is_absolute() && path.is_file());
+pub(crate) fn real_files(mut named: Vec<PathBuf>) -> Vec<PathBuf> {
+    named.retain(|path| path.is_absolute() && path.is_file());
     named
 }
 

@@ -56,6 +56,10 @@ fn is_verdict(line: &str) -> bool {
     if line.contains(" detected in the compilation of ") {
         return true;
     }
+    // It gives up in this way on some classes, and does so every time.
+    if line.contains("): error: Internal Compiler Error (codegen)") {
+        return true;
+    }
     // Its back end spells its errors with a capital.
     if line.starts_with("Error: ") || line.contains("): Error: ") {
         return true;

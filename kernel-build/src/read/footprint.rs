@@ -43,10 +43,9 @@ impl Footprint {
         }
         let mut shared_of_callees = BTreeSet::new();
         for function in &ptx.functions {
-            let body = Body::parse(function.body);
-            shared_of_callees.extend(survey.function(&body).shared);
+            shared_of_callees.extend(survey.function(&Body::parse(function.body)).shared);
             let copies = survey.footprint.functions.entry(original(function.symbol).to_owned());
-            copies.or_default().insert(fingerprint(function, &body));
+            copies.or_default().insert(fingerprint(function));
         }
         for entry in &ptx.entries {
             let Needs { mut shared, has_callees } = survey.function(&Body::parse(entry.body));
@@ -200,13 +199,25 @@ fn original(word: &str) -> &str {
 }
 
 /// Equal for equal code, wherever in a text it stands.
-fn fingerprint(function: &Function<'_>, body: &Body<'_>) -> String {
-    let mut code: Vec<_> = words(function.header).map(original).collect();
-    for statement in &body.statements {
-        code.push(statement.opcode);
-        code.extend(body.words(statement).iter().map(|word| original(word.text)));
+fn fingerprint(function: &Function<'_>) -> String {
+    let mut code = String::new();
+    for line in function.header.lines().chain(function.body.lines()) {
+        let line = line.split("//").next().unwrap_or_default().trim();
+        if line.starts_with(".loc") && !line.starts_with(".local") {
+            continue;
+        }
+        // Each piece is a word and the character after it, so signs and guards count too.
+        for piece in line.split_inclusive(|c| !is_in_name(c)) {
+            let word = piece.trim_end_matches(|c| !is_in_name(c));
+            code += original(word);
+            code += &piece[word.len()..];
+        }
     }
-    hash(&code.join(" "))
+    hash(&code)
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '$')
 }
 
 fn hash(text: &str) -> String {

@@ -62,8 +62,15 @@ impl Directives {
         }
     }
 
+    /// Adds the macros that `-D` flags define.
+    pub(crate) fn add_definitions<'a>(&mut self, texts: impl Iterator<Item = &'a str>) {
+        for text in texts {
+            self.add_definition(text);
+        }
+    }
+
     /// `text` is a macro's name and what follows it, as in `#define` or `-D`.
-    pub(crate) fn add_definition(&mut self, text: &str) {
+    fn add_definition(&mut self, text: &str) {
         let (name, rest) = split_word(text.trim_start());
         self.definitions.entry(name.to_owned()).or_default().push(rest.to_owned());
     }

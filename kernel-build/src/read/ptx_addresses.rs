@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::ptx_body::{Body, GLANCES, Statement, Word};
+use super::ptx_body::{Body, QUICK_HASHES, Statement, Word};
 
 /// Code that hands an address backwards more often than this is not followed.
 const MOST_PASSES: usize = 16;
@@ -31,14 +31,16 @@ pub(super) fn follow(body: &Body<'_>, variables: &HashMap<&str, usize>, uses: &m
         body,
         variables,
         registers: HashMap::new(),
-        could_be_register: vec![false; GLANCES],
+        could_be_register: vec![false; QUICK_HASHES],
         uses,
     };
-    if (0..MOST_PASSES).any(|_| !flow.spread()) {
-        flow.judge();
-    } else {
-        flow.give_up();
+    for _ in 0..MOST_PASSES {
+        let has_spread = flow.spread();
+        if !has_spread {
+            return flow.judge();
+        }
     }
+    flow.give_up();
 }
 
 struct Flow<'a> {
@@ -59,7 +61,7 @@ struct Argument<'a> {
 
 impl<'a> Flow<'a> {
     fn may_point(&self, word: &Word<'_>) -> bool {
-        self.could_be_register[word.glance]
+        self.could_be_register[word.quick_hash]
             || (!word.is_local && !matches!(word.text.as_bytes()[0], b'.' | b'0'..=b'9'))
     }
 
@@ -96,7 +98,7 @@ impl<'a> Flow<'a> {
                 continue;
             }
             for word in words.iter().filter(|word| word.operand == 0) {
-                self.could_be_register[word.glance] = true;
+                self.could_be_register[word.quick_hash] = true;
                 let known = self.registers.entry(word.text).or_default();
                 for &source in &sources {
                     if known.len() < MOST_TARGETS {

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::ptx::end_of_comment;
 
-/// The glances of words are below this.
-pub(super) const GLANCES: usize = 1 << 12;
+/// The quick hashes of words are below this.
+pub(super) const QUICK_HASHES: usize = 1 << 12;
 
 #[derive(Default)]
 pub(super) struct Body<'a> {
@@ -27,7 +27,7 @@ pub(super) struct Statement<'a> {
 pub(super) struct Word<'a> {
     pub text: &'a str,
     /// A cheap hash, with which most look-ups can be skipped.
-    pub glance: usize,
+    pub quick_hash: usize,
     /// Which operand it is part of, from 0.
     pub operand: usize,
     /// Whether it stands in square brackets.
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
         let length = bytes.len();
         let is_first = self.open.is_none();
         let mut at = start + 1;
-        let mut glance = bytes[start] as usize;
+        let mut quick_hash = bytes[start] as usize;
         while at < length {
             match bytes[at] {
                 b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' => {}
@@ -104,12 +104,12 @@ impl<'a> Reader<'a> {
                 b':' if at + 1 < length && bytes[at + 1] == b':' => at += 1,
                 _ => break,
             }
-            glance = (glance * 31 + bytes[at] as usize) % GLANCES;
+            quick_hash = (quick_hash * 31 + bytes[at] as usize) % QUICK_HASHES;
             at += 1;
         }
         let text = &self.text[start..at];
         if !is_first {
-            self.push(text, glance);
+            self.push(text, quick_hash);
         } else if bytes[start] == b'.' && matches!(text, ".loc" | ".file") {
             // These end with their line.
             return memchr::memchr(b'\n', &bytes[at..]).map_or(length, |end| at + end);
@@ -120,7 +120,7 @@ impl<'a> Reader<'a> {
         at
     }
 
-    fn push(&mut self, text: &'a str, glance: usize) {
+    fn push(&mut self, text: &'a str, quick_hash: usize) {
         let mut is_local = text.as_bytes()[0] == b'%';
         if !is_local && !matches!(text.as_bytes()[0], b'.' | b'0'..=b'9') {
             if matches!(self.open, Some(Statement { opcode: ".reg" | ".param", .. })) {
@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
             is_local = self.locals.iter().rev().take(64).any(|local| *local == text);
         }
         let Self { operand, in_address: is_address, .. } = *self;
-        self.body.words.push(Word { text, glance, operand, is_address, is_local });
+        self.body.words.push(Word { text, quick_hash, operand, is_address, is_local });
     }
 
     fn punctuation(&mut self, byte: u8) {

@@ -1,7 +1,8 @@
 //! The one way to do work whose result is cached.
 //!
-//! A step is a value, and its key is the hash of that value. It runs with nothing else that could
-//! change its result, so no input can be left out of the key. Tools hash as their identity.
+//! A step is a value, and its key is the hash of that value. It is given nothing else that could
+//! change its result, so a derived `Hash` leaves no input out. The few that are written by hand
+//! put an identity in the place of a tool, and contents in the place of paths.
 
 use std::{
     hash::Hash,

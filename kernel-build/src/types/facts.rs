@@ -31,12 +31,19 @@ pub(super) struct TypeFacts {
     /// Its qualified name, with the types of any numbers in it.
     pub name: Option<String>,
     pub definition: Definedness,
-    /// How far apart device code takes the elements of an array to be.
-    pub stride: Option<u64>,
+    /// Set if device code does not follow the layout in DWARF.
+    pub misplacement: Option<Misplacement>,
     /// `None` until it has been asked for.
     pub default: Option<DefaultValue>,
     /// The values of 128-bit enumerators, by their position.
     pub enumerators: HashMap<usize, u128>,
+}
+
+/// What the host's ABI says, and what device code does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Misplacement {
+    Size { stated: u64, used: u64 },
+    Offset { stated: u64, used: u64 },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,12 +82,15 @@ impl Facts {
                 let value = sample.and_then(|initialiser| read(initialiser, size));
                 known.default = Some(value.unwrap_or(DefaultValue::NotConstant));
             }
-            if let ["layout", ..] = answer[..] {
-                known.stride = stride(function.body);
-            }
+            known.misplacement = known.misplacement.or(misplacement(&answer, function, subject));
             known.add(&answer, function.symbol);
         }
         facts
+    }
+
+    /// PTX that came as input has only its debug information, and nobody to ask for more.
+    pub(super) fn has_probes(&self) -> bool {
+        self.char_is_signed.is_some()
     }
 
     pub(super) fn of(&self, ty: &Entry) -> Option<&TypeFacts> {
@@ -133,11 +143,30 @@ fn answer_in<'a>(function: &Function<'a>) -> Option<Vec<&'a str>> {
     Some(line.split_whitespace().collect())
 }
 
-/// Reads the last number of `add.s64 %rd2, %rd1, 24;`, which is what `p + 1` compiles to.
-fn stride(body: &str) -> Option<u64> {
-    let (_, rest) = body.rsplit_once("add.s64")?;
-    let (operands, _) = rest.split_once(';')?;
-    operands.rsplit(',').next()?.trim().parse().ok()
+fn misplacement(answer: &[&str], probe: &Function<'_>, class: &Entry) -> Option<Misplacement> {
+    match *answer {
+        ["layout", ..] => {
+            let stated = class.size?;
+            let used = bytes_added(probe.body);
+            (stated != used).then_some(Misplacement::Size { stated, used })
+        }
+        ["offset", stated] => {
+            let stated = stated.parse().ok()?;
+            let used = bytes_added(probe.body);
+            (stated != used).then_some(Misplacement::Offset { stated, used })
+        }
+        _ => None,
+    }
+}
+
+/// `p + 1` and `&p->member` compile to lines like `add.s64 %rd2, %rd1, 24;`.
+fn bytes_added(body: &str) -> u64 {
+    let mut sum = 0_u64;
+    for operands in body.lines().filter_map(|line| line.trim().strip_prefix("add.s64")) {
+        let last = operands.trim_end_matches(';').rsplit(' ').next().unwrap_or_default();
+        sum = sum.saturating_add(last.parse().unwrap_or(0));
+    }
+    sum
 }
 
 fn half(number: &str) -> Option<u64> {

@@ -1,7 +1,7 @@
 // Makes the compiler say what DWARF leaves out. Each answer is a comment in the PTX of a function
 // whose parameter points to the type in question, which ties the answer to the type's DWARF entry.
 //
-// This text is not preprocessed, and must be valid C++11. Calls are qualified, since looking into an
+// This text must be valid C++11, and can use no macro. Calls are qualified, since looking into an
 // argument's namespaces would instantiate its type.
 
 // A type without its qualifiers, pointers and array bounds.
@@ -36,8 +36,12 @@ template <class T> DEVICE void __kb_name(T* p) {
   __kb_questions<key>::template ask<T>();
 }
 
+// A scoped enum inside a template has no enumerators until a name is looked up in it.
+template <class T, class = void> struct __kb_look_into {};
+template <class T> struct __kb_look_into<T, decltype(void(T::__kb_nothing))> {};
+
 template <class T, bool = __is_enum(T)> struct __kb_signed { enum { value = 0 }; };
-template <class T> struct __kb_signed<T, true> {
+template <class T> struct __kb_signed<T, true> : __kb_look_into<T> {
   typedef __underlying_type(T) integer;
   enum { value = integer(-1) < integer(0) };
 };
@@ -54,6 +58,9 @@ template <class T, T Value, int Index> DEVICE void __kb_enumerator(T* p) {
   constexpr long long high = integer(Value) >> 32 >> 32, low = integer(Value);
   asm volatile("// kernel-build fact enumerator %0 %1 %2" ::"n"(Index), "n"(high), "n"(low), "l"(p));
 }
+
+template <bool> struct __kb_if {};
+template <> struct __kb_if<true> { typedef void type; };
 
 // The value of `T{}` is read from the initialiser of a sample. Without `constexpr`, the compiler can
 // drop an initialiser in silence. The last byte shows that the PTX lists bytes, and all of them.
@@ -72,6 +79,10 @@ template <class T> DEVICE void __kb_folded(T* p) {
   static constexpr __kb_sample<T> sample{T{}, 1};
   asm volatile("// kernel-build fact constant" ::"l"(&sample), "l"(p));
 }
+template <class T, class = void> struct __kb_if_folded { static DEVICE void ask() {} };
+template <class T> struct __kb_if_folded<T, typename __kb_if<__kb_sample<T>{T{}, 1}.last == 1>::type> {
+  static DEVICE void ask() { ::__kb_folded<T>(0); }
+};
 
 // A type whose constructor does nothing is zeros, but for any null pointers to members.
 template <class T, class = void> struct __kb_is_trivial { enum { value = 0 }; };
@@ -86,8 +97,6 @@ template <class T> DEVICE void __kb_no_sample(T* p) {
 
 // A sample that is no constant is an error, so this asks first. The compiler answers rightly only
 // of a function's result: it takes any aggregate `T{}` for a constant.
-template <bool> struct __kb_if {};
-template <> struct __kb_if<true> { typedef void type; };
 template <class T, class = void> struct __kb_if_constant { static DEVICE void ask() { ::__kb_no_sample<T>(0); } };
 template <class T> struct __kb_if_constant<T, typename __kb_if< ::__kb_make<T>().last == 1>::type> {
   static DEVICE void ask() { ::__kb_constant<T>(0); }
@@ -128,10 +137,7 @@ template <int Extent, class T> DEVICE void __kb_object(const volatile T& object)
 template <int Extent, class... T> DEVICE void __kb_parameters(void (*)(T...)) { ::__kb_see<Extent, T...>(); }
 
 // What the empty body of a kernel calls for each parameter.
-template <class T> DEVICE void __kb_keep(const volatile T& parameter) {
-  asm volatile("" ::"l"(__builtin_addressof(parameter)));
-  ::__kb_see<PARAMETER_EXTENT, T>();
-}
+template <class T> DEVICE void __kb_keep(const volatile T& parameter) { ::__kb_object<PARAMETER_EXTENT, T>(parameter); }
 
 // The compiler cannot count instances, and takes many minutes over tens of thousands. So one in 64
 // takes one of 65,536 seats by its hash, and a seat taken twice is an error. That is all but sure to

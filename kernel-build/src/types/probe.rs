@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use crate::read::diagnostics::split_location;
+
 const TEMPLATES: &str = include_str!("probe.cuh");
 
 /// A function type whose parameters point to the bases of `T`. It is left out unless it is needed,
@@ -17,6 +19,9 @@ pub(super) const ROOTS_KERNEL: &str = "__kb_roots";
 /// The front end's error for a private or protected member. Only overload resolution goes by
 /// access, so a probe that passes over the error changes no type.
 const INACCESSIBLE_MEMBER: u32 = 265;
+
+/// Each probe's code has a line number of its own from here on, by which an error names it.
+const FIRST_PROBE_LINE: usize = 1_000_000_000;
 
 /// Where the way to a type starts.
 ///
@@ -36,12 +41,12 @@ pub(super) enum Root {
 
 /// A way for C++ to reach a type: from a root, through the types of data members.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) struct Route {
+pub(super) struct TypeRoute {
     pub root: Root,
     pub members: Vec<String>,
 }
 
-impl Route {
+impl TypeRoute {
     pub(super) fn new(root: Root) -> Self {
         Self { root, members: Vec::new() }
     }
@@ -66,8 +71,13 @@ pub(super) enum Question {
     About(Extent),
     /// The keys of a class's bases, through which hidden members can be reached.
     Bases,
-    /// The default value of a class that holds a union. It is an error if there is none.
+    /// The default value of a class that holds a union. It can be an error if there is none.
     FoldedValue,
+    /// Where device code finds a member, which `offset` is meant to be.
+    Offset {
+        member: String,
+        offset: u64,
+    },
     Enumerator {
         index: usize,
         name: String,
@@ -76,8 +86,17 @@ pub(super) enum Question {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Probe {
-    pub route: Route,
+    pub route: TypeRoute,
     pub question: Question,
+}
+
+/// An error that a probe led to.
+pub(super) struct Fault<'a> {
+    pub probe: &'a Probe,
+    /// Its first line.
+    pub error: &'a str,
+    /// Whether it is in the probe's own line, which only names the type.
+    pub is_in_route: bool,
 }
 
 /// All that one compile is asked.
@@ -106,10 +125,10 @@ impl Probes {
         code += &format!("#pragma nv_diag_suppress {INACCESSIBLE_MEMBER}\n");
         for (root, probes) in self.by_root() {
             if let Root::Key(key) = root {
-                let body = questions_from_one_root(&probes);
+                let body = questions_from_one_root(&probes, &device);
                 code += &format!(
                     "template <> struct __kb_questions<{key}ll> {{ \
-                     template <class T0> static {device} void ask() {{\n{body}}} }};\n"
+                     template <class T0> static {device} void ask() {{\n{body}#line 1\n}} }};\n"
                 );
             }
         }
@@ -128,37 +147,77 @@ impl Probes {
         for (index, probe) in self.asked.iter().enumerate() {
             let Question::About(extent) = probe.question else { continue };
             let extent = extent as u8;
+            let line = line_of_probe(index);
             match &probe.route.root {
                 Root::Key(_) => {}
-                Root::Type(name) => calls += &format!("::__kb_see<{extent}, ::{name} >();\n"),
-                Root::Variable(name) => calls += &format!("::__kb_object<{extent}>(::{name});\n"),
+                Root::Type(name) => calls += &format!("{line}::__kb_see<{extent}, ::{name} >();\n"),
+                Root::Variable(name) => {
+                    calls += &format!("{line}::__kb_object<{extent}>(::{name});\n")
+                }
                 Root::Kernel { name, symbol } => {
                     functions += &format!(
-                        "{device} void __kb_signature{index}(decltype(&::{name}) p) {{ \
-                         asm volatile(\"// kernel-build fact signature {symbol}\" :: \"l\"(p)); \
-                         ::__kb_parameters<{extent}>(p); }}\n"
+                        "{line}{device} void __kb_signature{index}(decltype(&::{name}) __kb_p) {{ \
+                         asm volatile(\"// kernel-build fact signature {symbol}\" :: \"l\"(__kb_p)); \
+                         ::__kb_parameters<{extent}>(__kb_p); }}\n"
                     );
-                    calls += &format!("::__kb_signature{index}(0);\n");
+                    calls += &format!("{line}::__kb_signature{index}(0);\n");
                 }
             }
         }
-        format!("{functions}extern \"C\" {global} void {ROOTS_KERNEL}() {{\n{calls}}}\n")
+        format!("{functions}#line 1\nextern \"C\" {global} void {ROOTS_KERNEL}() {{\n{calls}}}\n")
     }
 
-    fn by_root(&self) -> BTreeMap<&Root, Vec<&Probe>> {
+    /// Those errors of a compile's `log` that show which probe they arose in.
+    pub(super) fn faults<'a>(&'a self, log: &'a str) -> Vec<Fault<'a>> {
+        let probes = Vec::from_iter(&self.asked);
+        let mut found = Vec::new();
+        let mut open_error = None;
+        for line in log.lines() {
+            if line.contains("): error") && !line.starts_with(' ') {
+                open_error = Some(line);
+            } else if line.contains("contexts not shown") {
+                open_error = None;
+            }
+            // The way to an error is listed from the inside out, so the first probe is the one.
+            if let Some(error) = open_error
+                && let Some(probe) = probe_index_in(line).and_then(|index| probes.get(index))
+            {
+                found.push(Fault { probe, error, is_in_route: line == error });
+                open_error = None;
+            }
+        }
+        found
+    }
+
+    /// Each probe comes with its place among all.
+    fn by_root(&self) -> BTreeMap<&Root, Vec<(usize, &Probe)>> {
         let mut grouped = BTreeMap::<_, Vec<_>>::new();
-        for probe in &self.asked {
-            grouped.entry(&probe.route.root).or_default().push(probe);
+        for (index, probe) in self.asked.iter().enumerate() {
+            grouped.entry(&probe.route.root).or_default().push((index, probe));
         }
         grouped
     }
 }
 
+fn line_of_probe(index: usize) -> String {
+    format!("#line {}\n", FIRST_PROBE_LINE + index)
+}
+
+/// From `file(1000000007): error` or `... at line 1000000007`.
+fn probe_index_in(line: &str) -> Option<usize> {
+    let number = match line.rsplit_once(" at line ") {
+        Some((_, rest)) => rest.split(' ').next()?.parse().ok()?,
+        None => split_location(line)?.0.line as usize,
+    };
+    number.checked_sub(FIRST_PROBE_LINE)
+}
+
 /// Statements in which `T0` is the root. Each type on the way gets a name, and is spelled once.
-fn questions_from_one_root(probes: &[&Probe]) -> String {
+fn questions_from_one_root(probes: &[(usize, &Probe)], device: &str) -> String {
     let mut code = String::new();
     let mut numbers = HashMap::<(usize, &str), usize>::new();
-    for probe in probes {
+    for (index, probe) in probes {
+        code += &line_of_probe(*index);
         let mut ty = 0;
         for member in &probe.route.members {
             let outer = ty;
@@ -166,7 +225,7 @@ fn questions_from_one_root(probes: &[&Probe]) -> String {
             ty = *numbers.entry((outer, member)).or_insert(unused);
             if ty == unused {
                 code += &format!(
-                    "typedef typename __kb_core<decltype(T{outer}::{member})>::type T{ty};\n"
+                    "typedef typename __kb_core<decltype(T{outer}::{member})>::type T{ty}; "
                 );
             }
         }
@@ -175,7 +234,12 @@ fn questions_from_one_root(probes: &[&Probe]) -> String {
             Question::Bases => {
                 format!("::__kb_parameters<1>(typename __kb_bases<T{ty}>::all::type());\n")
             }
-            Question::FoldedValue => format!("::__kb_folded<T{ty}>(0);\n"),
+            Question::FoldedValue => format!("::__kb_if_folded<T{ty}>::ask();\n"),
+            Question::Offset { member, offset } => format!(
+                "{{ struct __kb_member {{ static {device} void ask(T{ty}* __kb_p) {{ \
+                 asm volatile(\"// kernel-build fact offset {offset}\" :: \
+                 \"l\"(__builtin_addressof(__kb_p->{member}))); }} }}; __kb_member::ask(0); }}\n"
+            ),
             Question::Enumerator { index, name } => {
                 format!("::__kb_enumerator<T{ty}, T{ty}::{name}, {index}>(0);\n")
             }

@@ -164,17 +164,30 @@ fn kernel_root(symbol: &str) -> Root {
 
 /// Gives each of `named` its place among `all`, unless its type fits more than one place.
 fn with_names<'a>(mut all: Vec<Formal<'a>>, named: &[Formal<'a>]) -> Vec<Formal<'a>> {
-    let mut forwards = 0..all.len();
-    let earliest: Vec<_> = named.iter().map(|n| forwards.find(|at| all[*at].ty == n.ty)).collect();
-    let mut backwards = (0..all.len()).rev();
-    for (formal, earliest) in named.iter().zip(earliest).rev() {
-        if let Some(latest) = backwards.find(|at| all[*at].ty == formal.ty)
-            && earliest == Some(latest)
+    let earliest = places_in_order(0..all.len(), &all, named.iter());
+    let mut latest = places_in_order((0..all.len()).rev(), &all, named.iter().rev());
+    latest.reverse();
+    for (index, formal) in named.iter().enumerate() {
+        if let Some(place) = earliest[index]
+            && latest[index] == Some(place)
         {
-            all[latest].name = formal.name;
+            all[place].name = formal.name;
         }
     }
     all
+}
+
+/// For each of `named` in turn, the next of `places` at which `all` has its type.
+fn places_in_order<'a: 'b, 'b>(
+    mut places: impl Iterator<Item = usize>,
+    all: &[Formal<'a>],
+    named: impl Iterator<Item = &'b Formal<'a>>,
+) -> Vec<Option<usize>> {
+    let mut found = Vec::new();
+    for formal in named {
+        found.push(places.find(|place| all[*place].ty == formal.ty));
+    }
+    found
 }
 
 pub(super) fn is_in_cudas_libraries(symbol: &str) -> bool {

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
     Interface, Probes,
-    probe::{Extent, Probe, Question, Root, Route},
-    wishes::Wish,
+    probe::{Extent, Fault, Probe, Question, Root, TypeRoute},
+    wishes::{Wish, ways_to_ask},
 };
 use crate::{
-    error::{Error, Result},
+    error::Result,
+    limits,
     read::{
         demangle::demangle_with_casts,
         diagnostics::{headline, split_location},
@@ -16,7 +17,7 @@ use crate::{
 };
 
 /// A round reaches all types that are held by value, and those behind one more pointer.
-const MOST_ROUNDS: usize = 32;
+const MOST_ROUNDS: usize = limits::TYPE_NESTING;
 
 /// Calls `compile` until nothing more can be learned. Most files need one call.
 ///
@@ -59,30 +60,51 @@ struct Rounds<C> {
 }
 
 impl<C: Fn(&Probes) -> Result<Interface>> Rounds<C> {
-    /// An error need not say which probe led to it, so the wishes are halved until one is left.
+    /// Asks until the compiler accepts what is left. An error mostly shows which probe led to it.
+    /// If none does, the wishes are halved until one is left.
     fn ask(&mut self, wishes: &[Wish]) -> Result<()> {
-        let new = self.new_probes(wishes);
-        if new.is_empty() {
-            return Ok(());
-        }
-        let mut probes = self.probes.clone();
-        probes.asked.extend(new.iter().cloned());
-        match (self.compile)(&probes) {
-            Ok(interface) => {
-                self.probes = probes;
-                self.interface = interface;
-                Ok(())
+        loop {
+            let new = self.new_probes(wishes);
+            if new.is_empty() {
+                return Ok(());
             }
-            Err(error) if error.rejection_log().is_none() => Err(error),
-            Err(error) if new.len() == 1 => {
-                self.refusals.extend(new.into_iter().map(|probe| (probe, first_error(&error))));
-                self.ask(wishes)
+            let mut probes = self.probes.clone();
+            probes.asked.extend(new.iter().cloned());
+            let rejection = match (self.compile)(&probes) {
+                Ok(interface) => {
+                    self.probes = probes;
+                    self.interface = interface;
+                    return Ok(());
+                }
+                Err(error) if error.rejection_log().is_none() => return Err(error),
+                Err(rejection) => rejection,
+            };
+            let log = rejection.message();
+            let mut faults = probes.faults(log);
+            faults.retain(|fault| new.contains(fault.probe));
+            if new.len() == 1 {
+                let error = first_error(log);
+                faults.extend(new.iter().map(|probe| Fault { probe, error, is_in_route: false }));
             }
-            Err(_) => {
+            if faults.is_empty() {
                 let (first, second) = wishes.split_at(wishes.len() / 2);
                 self.ask(first)?;
-                self.ask(second)
+                return self.ask(second);
             }
+            for fault in faults {
+                self.refuse(&fault);
+            }
+        }
+    }
+
+    fn refuse(&mut self, fault: &Fault<'_>) {
+        let mut refused = vec![fault.probe.clone()];
+        // Asking less is of no use on a route that leads nowhere.
+        if fault.is_in_route && matches!(fault.probe.question, Question::About(_)) {
+            refused = ways_to_ask(&fault.probe.route);
+        }
+        for probe in refused {
+            self.refusals.entry(probe).or_insert_with(|| without_place(fault.error));
         }
     }
 
@@ -91,7 +113,7 @@ impl<C: Fn(&Probes) -> Result<Interface>> Rounds<C> {
     }
 
     fn next_probe<'a>(&self, wish: &'a Wish) -> Option<&'a Probe> {
-        let mut answered: Option<&Route> = None;
+        let mut answered: Option<&TypeRoute> = None;
         for probe in &wish.ways {
             if self.probes.asked.contains(probe) {
                 answered = Some(&probe.route);
@@ -107,7 +129,7 @@ impl<C: Fn(&Probes) -> Result<Interface>> Rounds<C> {
     }
 
     /// Whether a type on the way could not even be named.
-    fn is_blocked(&self, route: &Route) -> bool {
+    fn is_blocked(&self, route: &TypeRoute) -> bool {
         if self.refusals.is_empty() {
             return false;
         }
@@ -137,10 +159,12 @@ impl<C: Fn(&Probes) -> Result<Interface>> Rounds<C> {
     }
 }
 
-/// The first error of a log, without its place, which may be in a probe.
-fn first_error(rejection: &Error) -> String {
-    let log = rejection.message();
-    let line = log.lines().find(|line| line.contains("error")).unwrap_or(headline(log));
-    let message = split_location(line).map_or(line, |(_, message)| message);
+fn first_error(log: &str) -> &str {
+    log.lines().find(|line| line.contains("error")).unwrap_or(headline(log))
+}
+
+/// An error's place may be in a probe, which would mean nothing to the user.
+fn without_place(error: &str) -> String {
+    let message = split_location(error).map_or(error, |(_, message)| message);
     message.trim_start_matches("error: ").to_owned()
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use gimli::constants::{DW_TAG_enumeration_type, DW_TAG_union_type};
+use gimli::constants::{
+    DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_pointer_type, DW_TAG_reference_type,
+    DW_TAG_typedef, DW_TAG_union_type,
+};
 use kernel_manifest::DefaultValue;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +13,7 @@ use super::{
     convert::is_cudas_own,
     facts::{Definedness, Facts, LARGEST_SAMPLE},
     members::Members,
-    probe::{Extent, Probe, Question, Root, Route},
+    probe::{Extent, Probe, Question, Root, TypeRoute},
 };
 use crate::{
     limits,
@@ -32,12 +35,12 @@ pub(super) struct Wish {
 impl Wish {
     /// For the types that `root` has.
     pub(super) fn for_root(root: Root) -> Self {
-        Self { ways: ways_to_ask(&Route::new(root)), subject: None }
+        Self { ways: ways_to_ask(&TypeRoute::new(root)), subject: None }
     }
 }
 
 /// If the compiler refuses to say everything, it may still say less.
-fn ways_to_ask(route: &Route) -> Vec<Probe> {
+pub(super) fn ways_to_ask(route: &TypeRoute) -> Vec<Probe> {
     let mut ways = Vec::new();
     for extent in [Extent::DefaultValue, Extent::Layout, Extent::Name] {
         ways.push(Probe { route: route.clone(), question: Question::About(extent) });
@@ -54,7 +57,7 @@ pub(super) struct Walk<'a> {
     met: HashMap<Offset, Option<usize>>,
     holders_of_unions: HashMap<Offset, bool>,
     /// Types whose members are still to be visited, each with the route that those start from.
-    pending: VecDeque<(&'a Entry, Option<Route>)>,
+    pending: VecDeque<(&'a Entry, Option<TypeRoute>)>,
 }
 
 impl<'a> Walk<'a> {
@@ -73,7 +76,7 @@ impl<'a> Walk<'a> {
     pub(super) fn start_at(&mut self, ty: Option<Offset>, root: impl FnOnce() -> Root) {
         let Some(ty) = self.dwarf.innermost(ty) else { return };
         if self.meet(ty, None) && self.route_by_key(ty).is_none() {
-            self.add_ways(ty, ways_to_ask(&Route::new(root())));
+            self.add_ways(ty, ways_to_ask(&TypeRoute::new(root())));
         }
     }
 
@@ -84,6 +87,7 @@ impl<'a> Walk<'a> {
             } else {
                 self.visit_members(ty, route.as_ref(), 0);
                 self.visit_default_value(ty);
+                self.visit_offsets(ty);
             }
         }
         // The last resort is the name in DWARF, which may lack its namespaces.
@@ -93,14 +97,14 @@ impl<'a> Walk<'a> {
             };
             if self.facts.of(ty).is_none() && !ty.name.is_empty() {
                 let root = Root::Type(demangle_with_casts(&ty.name));
-                wish.ways.extend(ways_to_ask(&Route::new(root)));
+                wish.ways.extend(ways_to_ask(&TypeRoute::new(root)));
             }
         }
         self.wishes
     }
 
     /// Notes that `route` leads to `ty`. Returns whether anything about the type is unknown.
-    fn meet(&mut self, ty: &'a Entry, route: Option<Route>) -> bool {
+    fn meet(&mut self, ty: &'a Entry, route: Option<TypeRoute>) -> bool {
         let by_key = self.route_by_key(ty);
         if !self.met.contains_key(&ty.id) {
             if is_cudas_own(self.dwarf, ty, &demangle(&ty.name)) {
@@ -125,8 +129,8 @@ impl<'a> Walk<'a> {
         facts.definition != Definedness::Undefined && facts.default.is_none()
     }
 
-    fn route_by_key(&self, ty: &Entry) -> Option<Route> {
-        self.facts.of(ty).map(|facts| Route::new(Root::Key(facts.key)))
+    fn route_by_key(&self, ty: &Entry) -> Option<TypeRoute> {
+        self.facts.of(ty).map(|facts| TypeRoute::new(Root::Key(facts.key)))
     }
 
     fn add_ways(&mut self, ty: &Entry, ways: Vec<Probe>) {
@@ -140,7 +144,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `route` leads to `class`, or to the class around it if it is anonymous.
-    fn visit_members(&mut self, class: &'a Entry, route: Option<&Route>, depth: usize) {
+    fn visit_members(&mut self, class: &'a Entry, route: Option<&TypeRoute>, depth: usize) {
         let Ok(members) = Members::of(self.dwarf, class) else { return };
         let route = route.filter(|route| route.members.len() < limits::TYPE_NESTING);
         for member in members.list.iter().filter(|member| member.entry.bits.is_none()) {
@@ -164,13 +168,51 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Device code can ignore an alignment that a typedef lowers. Only a member that lies off its
+    /// type's own alignment can have one, so other classes are spared a round.
+    fn visit_offsets(&mut self, class: &'a Entry) {
+        let Some(route) = self.route_by_key(class) else { return };
+        let members = Members::of(self.dwarf, class).unwrap_or_default().list;
+        let mut uses = HashMap::<&str, usize>::new();
+        for member in &members {
+            *uses.entry(&member.entry.name).or_default() += 1;
+        }
+        for member in &members {
+            let Entry { name, ty, bits, .. } = member.entry;
+            let can_be_named = !name.is_empty() && uses[name.as_str()] == 1 && bits.is_none();
+            let offset = member.offset();
+            if can_be_named && !offset.is_multiple_of(self.alignment_behind_typedef(*ty)) {
+                let question = Question::Offset { member: name.clone(), offset };
+                let ways = vec![Probe { route: route.clone(), question }];
+                self.wishes.push(Wish { ways, subject: None });
+            }
+        }
+    }
+
+    /// The alignment of the type that a typedef stands for, or 1 if `ty` is no typedef.
+    fn alignment_behind_typedef(&self, ty: Option<Offset>) -> u64 {
+        let mut has_typedef = false;
+        for entry in self.dwarf.chain(ty) {
+            has_typedef |= entry.tag == DW_TAG_typedef;
+            let alignment = match self.facts.definedness(entry) {
+                _ if entry.tag == DW_TAG_pointer_type => 8,
+                _ if entry.tag == DW_TAG_reference_type => 1,
+                _ if entry.tag == DW_TAG_base_type => entry.size.unwrap_or(1),
+                Definedness::Defined { align, .. } => align,
+                _ => continue,
+            };
+            return if has_typedef { alignment } else { 1 };
+        }
+        1
+    }
+
     fn visit_default_value(&mut self, class: &'a Entry) {
         let Some(facts) = self.facts.of(class) else { return };
         if facts.default == Some(DefaultValue::NotConstant)
             && class.size <= Some(LARGEST_SAMPLE)
             && self.holds_union(class, 0)
         {
-            let route = Route::new(Root::Key(facts.key));
+            let route = TypeRoute::new(Root::Key(facts.key));
             let ways = vec![Probe { route, question: Question::FoldedValue }];
             self.wishes.push(Wish { ways, subject: None });
         }
@@ -192,7 +234,7 @@ impl<'a> Walk<'a> {
         holds
     }
 
-    fn visit_enumerators(&mut self, ty: &Entry, route: Option<&Route>) {
+    fn visit_enumerators(&mut self, ty: &Entry, route: Option<&TypeRoute>) {
         let Some(route) = route else { return };
         if ty.size <= Some(8) {
             return;

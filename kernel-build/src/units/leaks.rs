@@ -53,6 +53,35 @@ pub(super) fn order_of_dynamic_shared<'a>(
     order
 }
 
+/// The helpers that ask not to be inlined, by their index in the outline. `None` if another device
+/// function asks that, such as a member, since its callers are not known.
+pub(super) fn helpers_not_inlined(text: &Text<'_>, outline: &Outline) -> Option<Vec<usize>> {
+    let mut helpers = Vec::new();
+    for token in 0..text.tokens.len() {
+        if !matches!(text.tokens[token].first, b'n' | b'_')
+            || !matches!(text.word(token), b"noinline" | b"__noinline__")
+        {
+            continue;
+        }
+        let next = outline.functions.partition_point(|function| function.body.end <= token);
+        match outline.functions.get(next) {
+            Some(function) if function.header.contains(&token) => {
+                if function.role == Role::Helper {
+                    helpers.push(next);
+                }
+            }
+            Some(function) if function.body.contains(&token) => return None,
+            _ => {
+                let mut words = text.words(statement_around(text, token));
+                if words.any(|word| matches!(word, b"device" | b"__device__")) {
+                    return None;
+                }
+            }
+        }
+    }
+    Some(helpers)
+}
+
 /// A friend that is declared `constexpr` or `auto` with no body can get one when some template is
 /// first used, and later code can tell whether that has happened. Libraries declare templates and
 /// operators that way for the sake of access alone.

@@ -194,6 +194,11 @@ impl<'a> Splitter<'a> {
         kernels.filter(|(_, (_, kernel))| self.can_go(kernel)).map(|(definition, _)| definition)
     }
 
+    /// The name of a function, by its index in the outline.
+    fn name_of(&self, function: usize) -> String {
+        String::from_utf8_lossy(self.text.word(self.outline.functions[function].name)).into_owned()
+    }
+
     /// The helpers that a unit's kernels name, directly or through other helpers.
     fn helper_names(&self, unit: &UnitPlan) -> impl Iterator<Item = &[u8]> {
         let helpers = self.reach.named_by(unit.kernels.keys().copied());

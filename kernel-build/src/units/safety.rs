@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{Splitter, WholeReason, leaks::order_of_dynamic_shared};
+use super::{
+    Splitter, WholeReason,
+    leaks::{helpers_not_inlined, order_of_dynamic_shared},
+};
 use crate::{
     compile::Assembled,
     read::{
@@ -37,6 +40,9 @@ pub(crate) fn reason_not_to_split(
     }
     if let Some(symbol) = specialised_function(splitter, units) {
         return Some(WholeReason::SharedCallee(demangle(symbol)));
+    }
+    if let Some(reason) = folded_call(splitter, units) {
+        return Some(reason);
     }
     if !has_each_kernel_once(units, interface) || !removals_are_confirmed(splitter, interface) {
         return Some(WholeReason::KernelsDiffer);
@@ -173,6 +179,30 @@ fn specialised_function<'a>(splitter: &Splitter<'_>, units: &[&'a Assembled]) ->
         }
     }
     None
+}
+
+/// With all of its callers in sight, the compiler can work out a function's result even if it may
+/// not inline it. That rounds differently, and leaves no copy to compare.
+fn folded_call(splitter: &Splitter<'_>, units: &[&Assembled]) -> Option<WholeReason> {
+    let Splitter { text, outline, .. } = splitter;
+    let Some(helpers) = helpers_not_inlined(text, outline) else {
+        return Some(WholeReason::UnknownCallers);
+    };
+    if helpers.is_empty() {
+        return None;
+    }
+    // For each of them, whether each unit that could call it has a copy.
+    let mut copies = BTreeMap::<usize, Vec<bool>>::new();
+    for (plan, unit) in splitter.units.iter().zip(units) {
+        let reached = splitter.reach.helpers_of(plan.kernels.keys().copied());
+        let copied: HashSet<_> = unit.footprint.functions.keys().map(|f| plain_name(f)).collect();
+        for helper in helpers.iter().filter(|helper| reached.contains(helper)) {
+            let has_copy = copied.contains(&splitter.name_of(*helper));
+            copies.entry(*helper).or_default().push(has_copy);
+        }
+    }
+    let (helper, _) = copies.iter().find(|(_, all)| all.len() > 1 && all.contains(&false))?;
+    Some(WholeReason::SharedCallee(splitter.name_of(*helper)))
 }
 
 /// The `f` of `a::f<int>`.

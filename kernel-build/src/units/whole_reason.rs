@@ -5,6 +5,10 @@ use std::fmt;
 /// The names in it are as the source has them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum WholeReason {
+    NotCpp,
+    Nvrtc,
+    Library,
+    Linked,
     TurnedOff,
     KeepsPtx,
     Debug,
@@ -20,12 +24,17 @@ pub(crate) enum WholeReason {
     FunctionAddress,
     SharedMemory(String),
     SharedCallee(String),
+    UnknownCallers,
     KernelsDiffer,
 }
 
 impl fmt::Display for WholeReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::NotCpp => write!(f, "it is not C++"),
+            Self::Nvrtc => write!(f, "NVRTC compiles a file whole"),
+            Self::Library => write!(f, "its host code launches its kernels"),
+            Self::Linked => write!(f, "it is linked"),
             Self::TurnedOff => write!(f, "splitting is turned off"),
             Self::KeepsPtx => write!(f, "its PTX is kept as one text"),
             Self::Debug => write!(f, "it is built for debugging"),
@@ -52,6 +61,9 @@ impl fmt::Display for WholeReason {
             }
             Self::SharedCallee(name) => {
                 write!(f, "the code of `{name}` depends on all the kernels that call it")
+            }
+            Self::UnknownCallers => {
+                write!(f, "it has a `__noinline__` function whose callers cannot be told")
             }
             Self::KernelsDiffer => {
                 write!(f, "its units do not add up to the same kernels as the whole file")

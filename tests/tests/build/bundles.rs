@@ -3,7 +3,7 @@
 use std::fs;
 
 use kernel_build::{Build, Source, Standard};
-use kernel_manifest::Shape;
+use kernel_manifest::{DefaultValue, Shape};
 
 use crate::sandbox::*;
 
@@ -111,7 +111,7 @@ fn signatures_alone_serve_documentation_and_nothing_else() {
     );
 }
 
-/// The files in `tests/stored` are as the first release wrote them, and must open in every later one.
+/// The files in `tests/stored` are as a release wrote them, and must open in every later one.
 #[test]
 fn stored_formats_still_open() {
     let sandbox = Sandbox::new(ONE_KERNEL);
@@ -219,6 +219,26 @@ fn format_1_keeps_its_spills() {
             "without its bound: 55 registers, no spills, blocks up to 1024, 56% occupancy",
         ],
     );
+}
+
+#[test]
+fn format_2_keeps_enumerators_in_names_and_default_values() {
+    let sandbox = Sandbox::new(include_bytes!("../../stored/named/k.cu"));
+    sandbox.write("k.bundle", include_bytes!("../../stored/named/format-2.bundle"));
+    sandbox.build().bundle("k.bundle").env("NVCC", "/nowhere").ok();
+    let manifest = sandbox.manifest();
+    let kernel = &manifest.kernels[0];
+    assert_eq!(kernel.name, "act<Act::Gelu>");
+    assert_eq!(kernel.short_name.as_deref(), Some("act<Gelu>"));
+    assert_eq!(manifest.types["Params"].default, DefaultValue::Bytes(vec![7, 0, 0, 0]));
+    assert_eq!(manifest.types["Named"].default, DefaultValue::NotConstant);
+    let Shape::Enum(_, enumerators) = &manifest.types["Wide"].shape else { panic!() };
+    assert_eq!(enumerators[0].bits, 1 << 100);
+
+    sandbox.write("extra/tuning.h", "");
+    let mut build = sandbox.build();
+    build.bundle("k.bundle").env("NVCC", "/nowhere").env("CPATH", sandbox.root.join("extra"));
+    assert_has(&build.fails(), &["a variable leads to"]);
 }
 
 #[test]

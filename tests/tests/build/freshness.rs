@@ -162,6 +162,38 @@ fn a_linked_folder_is_pointed_elsewhere_or_replaced_by_a_copy() {
 }
 
 #[test]
+fn a_link_below_a_system_folder_is_pointed_at_a_header_that_includes_another() {
+    let headers = [
+        ("one/v.h", "#include \"d.h\""),
+        ("one/d.h", "#define V 1"),
+        ("two/v.h", "#include \"d.h\""),
+        ("two/d.h", "#define V 2"),
+        ("include/empty.h", ""),
+    ];
+    let (sandbox, mut build) = package("#include <lib/v.h>", &headers);
+    let link = sandbox.root.join("include/lib");
+    symlink("../one", &link).unwrap();
+    pack(build.flag("-isystem=include"));
+    fs::remove_file(&link).unwrap();
+    symlink("../two", &link).unwrap();
+    assert_stale(&build, "d.h has changed");
+}
+
+#[test]
+fn a_variable_starts_to_hide_one_of_cudas_libraries() {
+    let headers = [("mine/cub/version.cuh", "#define CUB_VERSION 99")];
+    let (sandbox, mut build) = package("#include <cub/version.cuh>", &headers);
+    pack(&build);
+    build.env("CPATH", sandbox.root.join("mine"));
+    if sandbox.manifest().toolkit.0 >= 13 {
+        assert_stale(&build, "a variable leads to");
+    } else {
+        // The toolkit's own folder, which has them there, is searched first.
+        assert_used(&build);
+    }
+}
+
+#[test]
 fn files_that_took_no_part_do_not_count() {
     let (sandbox, build) = package(
         "#ifdef __has_include\n#endif\n#if 0\n#include \"unused.h\"\n#endif",

@@ -1,6 +1,6 @@
 //! Nothing about a type is assumed, and what cannot be measured costs only its own users.
 
-use std::fmt::Write;
+use std::{fmt::Write, fs};
 
 use kernel_build::Compiler;
 use kernel_manifest::{Manifest, Scalar, Shape};
@@ -29,16 +29,20 @@ fn a_type_that_depends_on_a_body_is_the_real_one() {
 }
 
 /// A wrapper around nvcc plays a fault of the scanner's, by changing the text of the quick pass.
+fn build_with_spoilt_quick_pass(sandbox: &Sandbox, old: &str, new: &str) {
+    let log = sandbox.root.join("spoilt.txt");
+    let edit = format!("sed -i 's/{old}/{new}/w {}' unit.cup", log.display());
+    let nvcc = sandbox
+        .wrap_nvcc(&format!("grep -qs 'build definition' unit.cup && {edit}\nexec $REAL \"$@\""));
+    sandbox.build().env("NVCC", nvcc).no_cache(true).ok();
+    assert_has(&fs::read_to_string(log).unwrap(), &[new]);
+}
+
 #[test]
 fn the_real_compile_overrules_a_type_pass_whose_edits_changed_a_type() {
     let sandbox =
         Sandbox::new("typedef float Real;\nextern \"C\" __global__ void k(Real* o) { *o = 1; }");
-    let spoil = |old: &str, new: &str| {
-        let edit =
-            format!("grep -qs 'build definition' unit.cup && sed -i 's/{old}/{new}/' unit.cup");
-        sandbox.wrap_nvcc(&format!("{edit}\nexec $REAL \"$@\""))
-    };
-    sandbox.build().env("NVCC", spoil("float Real", "int Real")).no_cache(true).ok();
+    build_with_spoilt_quick_pass(&sandbox, "float Real", "int Real");
     assert_eq!(signatures(&sandbox.manifest()), ["k(o: *mut f32)"]);
 
     // This kernel's symbol is the same with either type.
@@ -48,7 +52,7 @@ fn the_real_compile_overrules_a_type_pass_whose_edits_changed_a_type() {
          template <class T> __global__ void k(typename Of<T>::Sum* o) { *o = 1; }\n\
          template __global__ void k<char>(Of<char>::Sum*);",
     );
-    sandbox.build().env("NVCC", spoil("unsigned Sum", "float Sum")).no_cache(true).ok();
+    build_with_spoilt_quick_pass(&sandbox, "unsigned Sum", "float Sum");
     assert_eq!(signatures(&sandbox.manifest()), ["k<char>(o: *mut u32)"]);
 }
 
@@ -85,6 +89,11 @@ fn a_class_that_device_code_lays_out_differently_gets_no_wrapper() {
          struct Empty {};\n\
          struct Tail { long n; [[no_unique_address]] Empty e; };\n\
          struct Holder { Tail* tail; };\n\
+         typedef int __attribute__((aligned(1))) Loose;\n\
+         struct Shifted { char a; Loose b; double c; };\n\
+         struct __attribute__((packed)) Packed { char a; size_t b; };\n\
+         __global__ void shifted(Shifted* p) {}\n\
+         __global__ void packed(Packed* p) {}\n\
          __global__ void wide(Wide* p) {}\n\
          __global__ void tail(Tail* p) {}\n\
          __global__ void holder(Holder h) {}",
@@ -92,11 +101,12 @@ fn a_class_that_device_code_lays_out_differently_gets_no_wrapper() {
     let said = sandbox.build().archs("90,120").says();
     let expected = [
         "wide gets no wrapper: its parameter `Wide* p` has a class of 32 bytes that nvcc's device code lays out in 24",
+        "shifted gets no wrapper: its parameter `Shifted* p` has a member at byte 1 that nvcc's device code lays out at 4",
         "tail gets no wrapper: its parameter `Tail* p` has a class of 8 bytes",
         "`Tail` is opaque, since it has a class of 8 bytes",
     ];
     assert_has(&said, &expected);
-    assert!(!said.contains("holder gets no wrapper"), "{said}");
+    assert_eq!(said.matches("gets no wrapper").count(), 3, "{said}");
 }
 
 #[test]
@@ -115,6 +125,44 @@ fn a_kernel_in_a_form_that_the_scanner_does_not_know_is_measured_too() {
          namespace b { extern \"C\" __global__ void (k)(a::P p) {} }",
     );
     assert_types(&manifest, &[("a::P", "32 bytes, aligned to 32; x: i32 at 0")]);
+}
+
+#[test]
+fn a_scoped_enum_of_a_template_has_its_enumerators() {
+    let manifest = built(
+        "template <class> struct S { enum class E : short { A = -2 }; };\n\
+         __global__ void k(S<int>::E e) {}",
+    );
+    assert_types(&manifest, &[("S<int>::E", "2 bytes, aligned to 2; A = -2")]);
+}
+
+#[test]
+fn defines_may_have_the_names_that_probes_use() {
+    let sandbox = Sandbox::new("struct P { Value x[Index]; };\n__global__ void k(P unused) {}");
+    for compiler in [Compiler::Nvcc, Compiler::Nvrtc] {
+        sandbox
+            .build()
+            .compiler(compiler)
+            .define("Index", "3")
+            .define("Value", "float")
+            .define("Key", "1")
+            .ok();
+        assert_types(&sandbox.manifest(), &[("P", "12 bytes, aligned to 4; x: [f32; 3] at 0")]);
+    }
+}
+
+#[test]
+fn a_class_that_stops_the_compiler_costs_only_its_own_users() {
+    let sandbox = Sandbox::new(
+        "struct Emp {}; struct Emp2 {}; struct alignas(8) EmpA {};\n\
+         struct A { [[no_unique_address]] Emp e; unsigned bits : 7; };\n\
+         struct B : A, Emp { [[no_unique_address]] Emp2 f; };\n\
+         struct C { [[no_unique_address]] Emp g; };\n\
+         struct D : EmpA, B { C c; };\n\
+         __global__ void k(D* p) {}\n__global__ void unrelated(float* o) { *o = 1; }",
+    );
+    assert_has(&sandbox.build().says(), &["`D` is opaque", "Internal Compiler Error"]);
+    assert_eq!(signatures(&sandbox.manifest()), ["k(p: *mut D)", "unrelated(o: *mut f32)"]);
 }
 
 #[test]
@@ -210,6 +258,22 @@ fn the_type_pass_grows_in_proportion_to_the_types() {
     let few = ptx_bytes(15);
     let many = ptx_bytes(60);
     assert!(many < 5 * few, "{few} bytes of debug PTX grew to {many}");
+}
+
+#[test]
+fn many_refused_probes_take_few_compiles() {
+    let mut source = "template <class T> struct Box { T value; };\n".to_owned();
+    for i in 0..40 {
+        writeln!(source, "struct Later{i}; struct H{i} {{ Box<Later{i}>* box; }};").unwrap();
+        writeln!(source, "__global__ void k{i}(H{i} h) {{}}").unwrap();
+    }
+    let sandbox = Sandbox::new(source);
+    let log = sandbox.beside("compiles");
+    let count = format!("[[ $* != *-G* ]] || echo >> {log:?}\nexec $REAL \"$@\"");
+    let said = sandbox.build().env("NVCC", sandbox.wrap_nvcc(&count)).says();
+    assert_eq!(said.matches("is opaque").count(), 40, "{said}");
+    let compiles = log.metadata().unwrap().len();
+    assert!(compiles < 10, "{compiles} debug compiles");
 }
 
 #[test]

@@ -138,7 +138,8 @@ fn the_last_setting_counts_and_a_part_overrides_fast_math() {
 fn the_variable_that_explains_spills_can_say_no() {
     let sandbox = Sandbox::new(case!("reports/spill.cu"));
     for (value, is_on) in [("false", false), ("OFF", false), ("0", false), ("true", true)] {
-        let said = sandbox.build().env("KERNEL_EXPLAIN_SPILLS", value).says();
+        let said =
+            sandbox.build().explain_spills(!is_on).env("KERNEL_EXPLAIN_SPILLS", value).says();
         assert_eq!(said.contains("spill instructions"), is_on, "{value}: {said}");
     }
     let unclear = sandbox.build().env("KERNEL_EXPLAIN_SPILLS", "maybe").fails();

@@ -202,6 +202,20 @@ fn a_callee_splits_only_if_each_unit_compiles_it_alike() {
         __global__ void a(int* o) { *o = f(*o); }\n__global__ void b(int* o) { o[1] = f(o[2]); }";
     assert_splits_like_nvcc(alike, &[], 2);
     assert_stays_whole_like_nvcc(&alike.replace("f(o[2])", "f(0)"), &[], "code of `f`");
+    let signs = "static __device__ __noinline__ int f(int n, int k) { return n * k; }\n\
+        __global__ void a(int* o) { *o = f(*o, 3); }\n__global__ void b(int* o) { *o = f(*o, -3); }";
+    assert_stays_whole_like_nvcc(signs, &[], "code of `f`");
+}
+
+/// The call fuses its multiply and add, and the compiler's own arithmetic does not.
+#[test]
+fn no_unit_works_out_a_call_that_the_whole_file_makes() {
+    let function = "__noinline__ float f(float x, float m, float c) { return x * m + c; }";
+    let kernels = "__global__ void a(float* o) { *o = f(1.5f, 2.5f, 3.5f); }\n\
+        __global__ void b(float* o) { *o = f(0x1.001p0f, 0x1.001p0f, -0x1.002p0f); }";
+    let helper = format!("__device__ {function}\n{kernels}");
+    assert_stays_whole_like_nvcc(&helper, &[], "code of `f`");
+    assert_stays_whole_like_nvcc(&format!("__host__ {helper}"), &[], "whose callers");
 }
 
 /// A cubin has one table of the addresses of its literals and of the driver's functions. A unit's

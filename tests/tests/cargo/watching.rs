@@ -160,6 +160,48 @@ fn the_root_can_be_the_folder_of_sources() {
     }
 }
 
+/// The package's build script does `statements` first.
+fn with_first_statements(package: &Package, statements: &str) {
+    let script = fs::read_to_string(package.root.join("build.rs")).unwrap();
+    package.write(
+        "build.rs",
+        script.replacen("fn main() {", &format!("fn main() {{ {statements}"), 1),
+    );
+}
+
+#[test]
+fn a_header_behind_a_link_that_the_script_makes_is_edited() {
+    let package =
+        package(r#".file("kernels/k.cu").include(&out)"#, "kernels/k.cu", "#include <lib/size.h>");
+    with_first_statements(
+        &package,
+        r#"let out = std::env::var("OUT_DIR").unwrap();
+        let headers = std::env::current_dir().unwrap().join("headers");
+        let _ = std::fs::remove_file(format!("{out}/lib"));
+        std::os::unix::fs::symlink(headers, format!("{out}/lib")).unwrap();"#,
+    );
+    for size in [16, 32] {
+        package.write("headers/size.h", format!("#define SIZE {size}"));
+        assert_settles_at(size, &mut package.cargo("check -v"));
+    }
+}
+
+#[test]
+fn a_script_may_write_rust_beside_its_kernels() {
+    let calls = r#".file("src/k.cu").include("include")"#;
+    let package = package(calls, "src/k.cu", "#include \"size.h\"");
+    with_first_statements(
+        &package,
+        r#"std::thread::sleep(std::time::Duration::from_millis(50));
+        std::fs::write("src/generated.rs", "").unwrap();"#,
+    );
+    package.write("src/generated.rs", "");
+    package.write("include/size.h", "#define SIZE 16");
+    assert_settles_at(16, &mut package.cargo("check -v"));
+    package.write("src/size.h", "#define SIZE 32");
+    assert_settles_at(32, &mut package.cargo("check -v"));
+}
+
 /// Windows is such a place.
 #[test]
 fn a_source_in_the_root_settles_where_no_links_can_be_made() {

@@ -20,6 +20,8 @@ pub(crate) struct Case {
     pub types: Vec<UserType>,
     /// The constants whose address no kernel shows, so that each unit may have its own copy.
     pub copyable: Vec<String>,
+    /// The enums inside templates. DWARF has only the integer of a scoped one that no code has used.
+    pub enums_in_templates: Vec<TypeId>,
     /// Whether it has a member that can make nvcc's code depart from nvcc's own layout.
     pub may_be_misplaced: bool,
 }

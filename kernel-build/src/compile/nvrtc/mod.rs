@@ -3,7 +3,7 @@
 mod snapshot;
 mod standard_headers;
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use kernel_manifest::Location;
 use snapshot::Snapshot;
@@ -16,6 +16,7 @@ use crate::{
     run::{Context, Jobs, Priority, Step, Stored, append},
     toolkit::{Nvrtc, NvrtcOutput, Version},
     types::{self, Interface},
+    units::WholeReason,
 };
 
 struct Compilation<'a> {
@@ -39,10 +40,8 @@ pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
     let compilation =
         Compilation { job, nvrtc, snapshot: Snapshot::take(module, &session.root)?, options };
     let (interface, unit) = Jobs::join(|| compilation.interface(), || compilation.unit());
-    let mut compiled =
-        Compiled::from_units(vec![unit?], interface?, Some("NVRTC compiles a file whole".into()));
-    compiled.data.inputs =
-        compilation.snapshot.paths().map(|path| (path.to_owned(), false)).collect();
+    let mut compiled = Compiled::from_units(vec![unit?], interface?, Some(WholeReason::Nvrtc));
+    compiled.data.inputs = compilation.snapshot.paths().map(Path::to_owned).collect();
     if module.settings.has(&Setting::WarningsAsErrors(true)) {
         Error::unless_empty(&compiled.data.warnings)?;
     }
@@ -68,7 +67,7 @@ impl Compilation<'_> {
         // The real build must see the same code.
         let undefine = if self.job.module.is_debug() { "" } else { "#undef __CUDACC_DEBUG__\n" };
         types::in_rounds(&[], |probes| {
-            let prelude = format!("{undefine}{}", probes.prelude(attribute));
+            let prelude = format!("{undefine}{}", self.without_macros(&probes.prelude(attribute)));
             let epilogue = probes.epilogue(attribute);
             let step = ReadTypes {
                 program: self.program(&prelude, &epilogue, &options),
@@ -76,6 +75,29 @@ impl Compilation<'_> {
             };
             Ok(self.run(&step)?.data)
         })
+    }
+
+    /// Keeps the build's defines away from `code`, whose names may be the same. NVRTC's
+    /// `pop_macro` does not restore them, so they are defined anew.
+    fn without_macros(&self, code: &str) -> String {
+        let words: HashSet<_> = code.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let mut before = String::new();
+        let mut after = String::new();
+        for flag in &self.job.module.flags.preprocessor {
+            match flag {
+                Preprocessor::Define(text) => {
+                    let (head, value) = text.split_once('=').unwrap_or((text, "1"));
+                    let name = head.split('(').next().unwrap_or(head);
+                    if words.contains(name) {
+                        before += &format!("#undef {name}\n");
+                        after += &format!("#undef {name}\n#define {head} {value}\n");
+                    }
+                }
+                Preprocessor::Undefine(name) => after += &format!("#undef {name}\n"),
+                _ => {}
+            }
+        }
+        format!("{before}{code}{after}")
     }
 
     fn program<'a>(&'a self, prelude: &'a str, epilogue: &'a str, extra: &[String]) -> Program<'a> {

@@ -61,11 +61,7 @@ impl Snapshot {
     /// Adds the files that are asked for, until they ask for no more.
     fn copy_files(&mut self, module: &ModulePlan, root: &Path) -> Result<()> {
         let mut directives = Directives::default();
-        for flag in &module.flags.preprocessor {
-            if let Preprocessor::Define(text) = flag {
-                directives.add_definition(text);
-            }
-        }
+        directives.add_definitions(module.flags.definitions());
         let mut searched = BTreeSet::from_iter(self.folders.iter().cloned());
         let mut pending = BTreeSet::new();
         for name in &self.roots {

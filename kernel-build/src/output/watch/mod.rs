@@ -14,12 +14,13 @@ use std::{
 };
 
 use restless::Restless;
+use walkdir::WalkDir;
 
 use crate::{
     Build,
     api::Input,
     compile::Session,
-    inputs::{Inputs, is_cargo_output},
+    inputs::{Inputs, Owner, is_cargo_output},
 };
 
 /// `label` tells this `Build` from the script's others.
@@ -60,12 +61,6 @@ pub(crate) fn watched_paths(
     let mut paths = list.paths;
     paths.retain(|path| path.to_str().is_some_and(|text| !text.contains('\n')));
     paths
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Owner {
-    User,
-    System,
 }
 
 struct WatchList<'a> {
@@ -137,6 +132,9 @@ impl<'a> WatchList<'a> {
     /// Watches a file, or the place where one could appear.
     fn add_file(&mut self, path: &Path, owner: Owner) {
         if self.restless.is_generated(path) {
+            if let Some(real) = self.restless.way_out_of_generated(path) {
+                self.add_file(&real, owner);
+            }
             return;
         }
         self.add_links(path, owner);
@@ -165,15 +163,36 @@ impl<'a> WatchList<'a> {
     fn add_whole(&mut self, folder: &Path) -> bool {
         self.add_file(folder, Owner::User);
         let Ok(real) = folder.canonicalize() else { return true };
-        if self.restless.is_generated(folder) || real.ancestors().any(|f| self.whole.contains(f)) {
+        if self.restless.is_generated(&real) || real.ancestors().any(|f| self.whole.contains(f)) {
             return true;
+        }
+        if self.restless.is_generated(folder) {
+            return self.add_whole(&real);
         }
         if self.restless.is_below(&real) {
             return false;
         }
-        self.paths.insert(folder.to_owned());
+        self.add_all_but_rust_sources(folder);
         self.whole.insert(real);
         true
+    }
+
+    /// A script may write Rust beside its kernels on every run, and Cargo would never settle. The
+    /// folders' dates still show every file that comes or goes.
+    fn add_all_but_rust_sources(&mut self, folder: &Path) {
+        let entries = Vec::from_iter(WalkDir::new(folder).follow_links(true).into_iter().flatten());
+        let has_rust = entries.iter().any(|entry| is_rust_source(entry.path()));
+        if !has_rust || indirect::without_contents(folder).is_none() {
+            self.paths.insert(folder.to_owned());
+            return;
+        }
+        for entry in &entries {
+            if entry.file_type().is_dir() {
+                self.paths.extend(indirect::without_contents(entry.path()));
+            } else if !is_rust_source(entry.path()) {
+                self.paths.insert(entry.path().to_owned());
+            }
+        }
     }
 
     /// Watches for a new file of any name below `folder`, but not in a build's output.
@@ -247,6 +266,10 @@ impl<'a> WatchList<'a> {
             None => _ = self.paths.insert(folder.to_owned()),
         }
     }
+}
+
+fn is_rust_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "rs")
 }
 
 /// Whether a folder beside `real` has `rest` too, so that a link could be switched to it.

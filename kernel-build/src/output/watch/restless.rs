@@ -37,6 +37,11 @@ impl Restless {
         })
     }
 
+    /// The real path of a generated one, if a link on the way leads to the user's own files.
+    pub(super) fn way_out_of_generated(&self, path: &Path) -> Option<PathBuf> {
+        path.canonicalize().ok().filter(|real| !self.is_generated(real))
+    }
+
     /// Whether `folder` itself is written by builds.
     pub(super) fn is(&self, folder: &Path) -> bool {
         let Ok(real) = folder.canonicalize() else { return false };

@@ -15,7 +15,7 @@ pub(super) use known::is_cudas_own;
 
 use super::{
     Note,
-    facts::{Definedness, Facts},
+    facts::{Definedness, Facts, Misplacement},
     members::TooLarge,
     naming::Naming,
 };
@@ -41,10 +41,7 @@ pub(super) enum Unsupported {
     Unmeasured(Offset),
     TooLarge(TooLarge),
     /// The compiler's code does not follow the compiler's own layout of a class.
-    Misplaced {
-        size: u64,
-        stride: u64,
-    },
+    Misplaced(Misplacement),
 }
 
 /// Completes "its parameter `x` ...".
@@ -55,11 +52,22 @@ impl std::fmt::Display for Unsupported {
             Self::Unmeasured(_) => f.write_str(
                 "could not be measured; give the type a name that is visible at the end of the file",
             ),
-            Self::Misplaced { size, stride } => write!(
-                f,
-                "has a class of {size} bytes that nvcc's device code lays out in {stride}; look \
-                 for a `long double` member, or a `[[no_unique_address]]` one at its end"
-            ),
+            Self::Misplaced(misplacement) => {
+                let (part, used) = match misplacement {
+                    Misplacement::Size { stated, used } => {
+                        (format!("a class of {stated} bytes"), format!("in {used}"))
+                    }
+                    Misplacement::Offset { stated, used } => {
+                        (format!("a member at byte {stated}"), format!("at {used}"))
+                    }
+                };
+                write!(
+                    f,
+                    "has {part} that nvcc's device code lays out {used}; look for a `long double` \
+                     member, a final `[[no_unique_address]]` one, or a typedef that lowers an \
+                     alignment"
+                )
+            }
             Self::TooLarge(TooLarge::Nesting) => write!(
                 f,
                 "nests types more than {} deep; flatten it, or pass it as `void*`",
@@ -131,7 +139,7 @@ impl<'a> Converter<'a> {
             if pointee.is_complete() && !self.can_define(pointee) {
                 return Err(Unsupported::Unmeasured(pointee.id));
             }
-            self.check_stride(pointee)?;
+            self.check_placement(pointee)?;
         }
         let fallback_name = &format!("{owner}_type");
         self.convert_at(ty, Place { depth: 0, behind_pointer: false, fallback_name })
@@ -162,26 +170,18 @@ impl<'a> Converter<'a> {
 
     fn can_define(&self, ty: &Entry) -> bool {
         let is_measured = self.facts.definedness(ty) != Definedness::Unknown;
-        let is_foreign_enum = ty.tag == DW_TAG_enumeration_type && self.is_foreign_ptx();
+        let is_enum_of_input = ty.tag == DW_TAG_enumeration_type && !self.facts.has_probes();
         is_measured
-            || is_foreign_enum
+            || is_enum_of_input
             || self.scalar_class(ty).is_some()
             || self.provided(ty).is_some()
     }
 
-    /// DWARF has the offsets of the host's ABI. Where device code has others, it has another size.
-    fn check_stride(&self, ty: &Entry) -> Result<(), Unsupported> {
-        match (ty.size, self.facts.of(ty).and_then(|facts| facts.stride)) {
-            (Some(size), Some(stride)) if size != stride => {
-                Err(Unsupported::Misplaced { size, stride })
-            }
-            _ => Ok(()),
+    fn check_placement(&self, ty: &Entry) -> Result<(), Unsupported> {
+        match self.facts.of(ty).and_then(|facts| facts.misplacement) {
+            Some(misplacement) => Err(Unsupported::Misplaced(misplacement)),
+            None => Ok(()),
         }
-    }
-
-    /// PTX that came as input has only its debug information, and nobody to ask for more.
-    fn is_foreign_ptx(&self) -> bool {
-        self.facts.char_is_signed.is_none()
     }
 
     fn scalar_class(&self, ty: &Entry) -> Option<Scalar> {
@@ -192,7 +192,7 @@ impl<'a> Converter<'a> {
         let name = self.cpp_name(ty);
         let align = match self.facts.definedness(ty) {
             Definedness::Defined { align, .. } => Some(align),
-            _ if is_cudas_own(self.dwarf, ty, &name) || self.is_foreign_ptx() => None,
+            _ if is_cudas_own(self.dwarf, ty, &name) || !self.facts.has_probes() => None,
             _ => return None,
         };
         known::provided(self.dwarf, ty, &name, align)
@@ -212,7 +212,7 @@ impl<'a> Converter<'a> {
                 DW_TAG_base_type | DW_TAG_unspecified_type if entry.name == "void" => {
                     Ok(Type::Void)
                 }
-                DW_TAG_base_type if entry.name == "char" && !self.is_foreign_ptx() => {
+                DW_TAG_base_type if entry.name == "char" && self.facts.has_probes() => {
                     let is_signed = self.facts.char_is_signed == Some(true);
                     Ok(Type::Scalar(if is_signed { Scalar::I8 } else { Scalar::U8 }))
                 }
@@ -331,7 +331,7 @@ impl<'a> Converter<'a> {
             Definedness::Unknown if ty.tag == DW_TAG_enumeration_type => size,
             Definedness::Unknown => return Err(unmeasured),
         };
-        self.check_stride(ty)?;
+        self.check_placement(ty)?;
         let layout = Layout { size, align };
         if ty.tag == DW_TAG_enumeration_type {
             let (integer, enumerators) =
@@ -358,8 +358,8 @@ pub(super) fn enumeration(
 ) -> Option<(Scalar, Vec<Enumerator>)> {
     let is_signed = match facts.definedness(ty) {
         Definedness::Defined { is_signed, .. } => is_signed,
-        // Foreign PTX shows a sign only through a negative enumerator.
-        _ if facts.char_is_signed.is_none() => {
+        // PTX input shows a sign only through a negative enumerator.
+        _ if !facts.has_probes() => {
             dwarf.children(ty).any(|enumerator| enumerator.number > Some(i64::MAX as u64))
         }
         _ => return None,

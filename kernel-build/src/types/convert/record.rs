@@ -1,7 +1,7 @@
 //! The fields of structs and unions. Every data member ends up in a field, or in bytes that stand
 //! in its place.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use gimli::constants::DW_TAG_union_type;
 use kernel_manifest::{DefaultValue, Definition, Field, Layout, Scalar, Shape, Type};
@@ -58,26 +58,30 @@ impl<'a> Converter<'a> {
         let owner = Owner { name, default, depth };
         let members = Members::of(self.dwarf, class).map_err(Unsupported::TooLarge)?;
         let mut fields = Vec::new();
-        // The first and last byte of each member that gets no field of its own.
-        let mut loose_bytes = Vec::new();
+        let mut bit_fields = Vec::new();
         for (member, field_name) in members.list.iter().zip(field_names(&members.list)) {
             match &member.entry.bits {
                 Some(bits) if bits.is_empty() => {}
                 Some(bits) => {
-                    let ends = [bits.start / 8, (bits.end - 1) / 8];
-                    loose_bytes.extend(ends.map(|byte| member.class_offset + byte));
+                    let start = member.class_offset + bits.start / 8;
+                    bit_fields.push(start..member.class_offset + bits.end.div_ceil(8));
                 }
                 None => fields.push(self.field(member, field_name, owner)?),
             }
         }
         if class.tag == DW_TAG_union_type {
-            if !loose_bytes.is_empty() {
+            if !bit_fields.is_empty() {
                 fields.push(Placed::bytes("bytes0".to_owned(), 0, size));
             }
             return Ok(Shape::Union(fields.into_iter().map(|placed| placed.field).collect()));
         }
+        let mut fields = without_shared_empties(fields, &bit_fields);
+        // The first and last byte of each member that gets no field of its own.
+        let mut loose_bytes = Vec::new();
+        for bytes in bit_fields {
+            loose_bytes.extend([bytes.start, bytes.end - 1]);
+        }
         loose_bytes.sort_unstable();
-        let mut fields = without_shared_empties(fields, &loose_bytes);
         self.cut_shared_padding(&mut fields, &loose_bytes, size, owner);
         if members.has_virtual_base {
             loose_bytes.push(size.saturating_sub(1));
@@ -250,31 +254,20 @@ fn field_names(members: &[Member<'_>]) -> Vec<String> {
 
 /// Sorts the fields by offset. An empty one that shares its byte with another member has no data
 /// to lose, and goes.
-fn without_shared_empties(mut fields: Vec<Placed>, loose_bytes: &[u64]) -> Vec<Placed> {
-    fields.sort_by_key(|placed| (placed.start(), placed.is_empty, placed.layout.size));
-    let mut next_data = u64::MAX;
-    fields.reverse();
-    fields.retain(|placed| {
-        if !placed.is_empty {
-            next_data = placed.start();
-            return true;
+fn without_shared_empties(fields: Vec<Placed>, bit_fields: &[Range<u64>]) -> Vec<Placed> {
+    let (empties, mut kept): (Vec<_>, Vec<_>) = fields.into_iter().partition(|f| f.is_empty);
+    let mut taken = bit_fields.to_vec();
+    taken.extend(kept.iter().map(|placed| placed.start()..placed.end()));
+    for empty in empties {
+        let is_shared =
+            taken.iter().any(|other| other.start < empty.end() && empty.start() < other.end);
+        if !is_shared {
+            taken.push(empty.start()..empty.end());
+            kept.push(empty);
         }
-        // The loose bytes come in pairs, so after an odd number of them a bit-field is open.
-        let before = loose_bytes.partition_point(|at| *at < placed.start());
-        let meets_bits =
-            before % 2 == 1 || loose_bytes.get(before).is_some_and(|at| *at < placed.end());
-        placed.end() <= next_data && !meets_bits
-    });
-    fields.reverse();
-    let mut end = 0;
-    fields.retain(|placed| {
-        let is_covered = placed.is_empty && placed.start() < end;
-        if !is_covered {
-            end = placed.end();
-        }
-        !is_covered
-    });
-    fields
+    }
+    kept.sort_by_key(|placed| (placed.start(), placed.layout.size));
+    kept
 }
 
 /// Each gap between fields that has one of `loose_bytes` in it becomes a field too.

@@ -87,7 +87,7 @@ fn code_difference(ours: &KernelImage, whole: &KernelImage) -> Option<String> {
 }
 
 /// In a file with dynamic shared memory, nvcc pads every kernel's static part to where the dynamic
-/// part would start. A kernel that has no dynamic part may do without that padding.
+/// part would start. A kernel that has no dynamic part needs that size, but not the alignment.
 fn has_same_shared_memory(
     kernel: &Kernel,
     file_has_dynamic_shared: bool,
@@ -97,9 +97,7 @@ fn has_same_shared_memory(
     match whole {
         Some(whole) if file_has_dynamic_shared && !kernel.uses_dynamic_shared => {
             let ours = ours.unwrap_or(SharedMemory { size: RESERVED_SHARED, align: 1 });
-            ours.align <= whole.align
-                && ours.size <= whole.size
-                && whole.size <= ours.size.next_multiple_of(whole.align)
+            ours.align <= whole.align && ours.size == whole.size
         }
         _ => ours == whole,
     }

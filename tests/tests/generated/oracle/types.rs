@@ -102,6 +102,9 @@ impl<'a> Assertions<'a> {
                             scalar.size()
                         )
                     }
+                    _ if mentions.is_some_and(|id| self.case.enums_in_templates.contains(&id)) => {
+                        is_scalar(&format!("oracle::Underlying<{alias}>::type"), *scalar)
+                    }
                     _ => is_scalar(alias, *scalar),
                 };
                 self.assert(&condition, &claim);
@@ -274,7 +277,7 @@ fn size_in_ptx(reason: &str) -> Option<(usize, u64)> {
 }
 
 fn is_misplaced(reason: &str) -> bool {
-    reason.contains("that nvcc's device code lays out in")
+    reason.contains("that nvcc's device code lays out")
 }
 
 fn is_scalar(cpp: &str, scalar: Scalar) -> String {

@@ -2,7 +2,7 @@
 
 use super::{Kind, TypeName};
 use crate::{
-    case::{DefaultKind, Member, MemberForm, Record, UserType},
+    case::{DefaultKind, Member, MemberForm, Record, TypeId, UserType},
     generator::{Generator, Scope},
 };
 
@@ -20,6 +20,7 @@ struct Draft {
     has_constructor: bool,
     /// Whether it may have a member or a base that is not public.
     hides_parts: bool,
+    enums: Vec<TypeId>,
 }
 
 impl Generator {
@@ -59,6 +60,7 @@ impl Generator {
         let mut definition = format!("{keyword} {attribute} {name} {bases} {body};");
         if self.one_in(6) {
             definition.insert_str(0, "template <class, int> ");
+            self.case.enums_in_templates.append(&mut draft.enums);
             spelling += &self.expand("<«float¦Tag¦const char*», «1¦-2»>");
         }
         if self.one_in(8) {
@@ -120,6 +122,7 @@ impl Generator {
             6 => {
                 let (declaration, ty) = self.enum_declaration();
                 draft.body += &declaration;
+                draft.enums.extend(ty.mentions);
                 self.declare_member(draft, &ty, "", MemberForm::Field);
             }
             7 => {
