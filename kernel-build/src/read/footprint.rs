@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use super::ptx_addresses::Use;
 use super::{
-    ptx::{Function, Ptx, is_symbol, words},
+    ptx::{Ptx, is_symbol, words},
     ptx_addresses,
     ptx_body::{Body, Statement},
 };
@@ -23,8 +23,8 @@ pub(crate) struct Footprint {
     /// Those of them that some kernel may have beside another. ptxas orders such variables by how
     /// many kernels use each.
     pub placed_among_others: BTreeSet<String>,
-    /// For each device function that was not inlined, a hash of the code of each of its copies.
-    pub functions: BTreeMap<String, BTreeSet<String>>,
+    /// The symbols of the device functions that were not inlined.
+    pub functions: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,8 +44,7 @@ impl Footprint {
         let mut shared_of_callees = BTreeSet::new();
         for function in &ptx.functions {
             shared_of_callees.extend(survey.function(&Body::parse(function.body)).shared);
-            let copies = survey.footprint.functions.entry(original(function.symbol).to_owned());
-            copies.or_default().insert(fingerprint(function));
+            survey.footprint.functions.insert(original(function.symbol).to_owned());
         }
         for entry in &ptx.entries {
             let Needs { mut shared, has_callees } = survey.function(&Body::parse(entry.body));
@@ -184,40 +183,12 @@ fn is_literal(symbol: &str) -> bool {
         || ["__const$", "__const_$", "__cudart_"].iter().any(|prefix| symbol.starts_with(prefix))
 }
 
-/// The compiler numbers labels, literals and its copies of a function through the whole text.
-fn original(word: &str) -> &str {
-    if word.starts_with("$L__") {
-        return word.rsplit('_').next().unwrap_or(word);
+/// The compiler numbers its copies of a function, as in `f$1`.
+fn original(symbol: &str) -> &str {
+    match symbol.rfind('$') {
+        Some(at) if at > 0 => &symbol[..at],
+        _ => symbol,
     }
-    if word.starts_with("__local_depot") || word.starts_with("__unnamed_") {
-        return word.trim_end_matches(|c: char| c.is_ascii_digit());
-    }
-    match word.rfind('$') {
-        Some(at) if at > 0 => &word[..at],
-        _ => word,
-    }
-}
-
-/// Equal for equal code, wherever in a text it stands.
-fn fingerprint(function: &Function<'_>) -> String {
-    let mut code = String::new();
-    for line in function.header.lines().chain(function.body.lines()) {
-        let line = line.split("//").next().unwrap_or_default().trim();
-        if line.starts_with(".loc") && !line.starts_with(".local") {
-            continue;
-        }
-        // Each piece is a word and the character after it, so signs and guards count too.
-        for piece in line.split_inclusive(|c| !is_in_name(c)) {
-            let word = piece.trim_end_matches(|c| !is_in_name(c));
-            code += original(word);
-            code += &piece[word.len()..];
-        }
-    }
-    hash(&code)
-}
-
-fn is_in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '$')
 }
 
 fn hash(text: &str) -> String {

@@ -16,9 +16,9 @@ const BASES_TEMPLATE: &str = "template <class... T> struct __kb_pointers { typed
 /// The kernel that asks about things outside any kernel. It is no part of the interface.
 pub(super) const ROOTS_KERNEL: &str = "__kb_roots";
 
-/// The front end's error for a private or protected member. Only overload resolution goes by
-/// access, so a probe that passes over the error changes no type.
-const INACCESSIBLE_MEMBER: u32 = 265;
+/// The front end's errors for a member and for a base that is not public. Only overload resolution
+/// goes by access, so a probe that passes over them changes no type.
+const ACCESS_ERRORS: &str = "265, 269";
 
 /// Each probe's code has a line number of its own from here on, by which an error names it.
 const FIRST_PROBE_LINE: usize = 1_000_000_000;
@@ -122,7 +122,7 @@ impl Probes {
         if self.asked.iter().any(|probe| probe.question == Question::Bases) {
             code += BASES_TEMPLATE;
         }
-        code += &format!("#pragma nv_diag_suppress {INACCESSIBLE_MEMBER}\n");
+        code += &format!("#pragma nv_diag_suppress {ACCESS_ERRORS}\n");
         for (root, probes) in self.by_root() {
             if let Root::Key(key) = root {
                 let body = questions_from_one_root(&probes, &device);
@@ -132,14 +132,14 @@ impl Probes {
                 );
             }
         }
-        code + &format!("#pragma nv_diag_default {INACCESSIBLE_MEMBER}\n")
+        code + &format!("#pragma nv_diag_default {ACCESS_ERRORS}\n")
     }
 
     /// Goes after the user's code.
     pub(crate) fn epilogue(&self, attribute: impl Fn(&str) -> String) -> String {
         let device = attribute("device");
         let global = attribute("global");
-        let mut functions = format!("#pragma nv_diag_suppress {INACCESSIBLE_MEMBER}\n");
+        let mut functions = format!("#pragma nv_diag_suppress {ACCESS_ERRORS}\n");
         // Whether `char` has a sign is up to the host's ABI, and DWARF always says that it has.
         let mut calls =
             "asm volatile(\"// kernel-build fact char %0\" :: \"n\"(int(char(-1) < 0)));\n"

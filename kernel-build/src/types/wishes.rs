@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use gimli::constants::{
     DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_pointer_type, DW_TAG_reference_type,
-    DW_TAG_typedef, DW_TAG_union_type,
+    DW_TAG_union_type,
 };
 use kernel_manifest::DefaultValue;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     convert::is_cudas_own,
     facts::{Definedness, Facts, LARGEST_SAMPLE},
-    members::Members,
+    members::{Member, Members},
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
 use crate::{
@@ -168,42 +168,66 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Device code can ignore an alignment that a typedef lowers. Only a member that lies off its
-    /// type's own alignment can have one, so other classes are spared a round.
+    /// Device code can have other offsets than DWARF, where the class is more than a plain C struct.
     fn visit_offsets(&mut self, class: &'a Entry) {
         let Some(route) = self.route_by_key(class) else { return };
         let members = Members::of(self.dwarf, class).unwrap_or_default().list;
+        if class.tag == DW_TAG_union_type || self.has_plain_layout(&members) {
+            return;
+        }
         let mut uses = HashMap::<&str, usize>::new();
         for member in &members {
             *uses.entry(&member.entry.name).or_default() += 1;
         }
         for member in &members {
             let Entry { name, ty, bits, .. } = member.entry;
-            let can_be_named = !name.is_empty() && uses[name.as_str()] == 1 && bits.is_none();
-            let offset = member.offset();
-            if can_be_named && !offset.is_multiple_of(self.alignment_behind_typedef(*ty)) {
-                let question = Question::Offset { member: name.clone(), offset };
+            let has_own_name = !name.is_empty() && uses[name.as_str()] == 1 && name != "__vptr";
+            let is_reference =
+                self.dwarf.chain(*ty).any(|inner| inner.tag == DW_TAG_reference_type);
+            // A member with no bytes of its own can lie anywhere.
+            let is_empty = self.dwarf.held(*ty).is_some_and(|inner| self.is_empty(inner));
+            if has_own_name && bits.is_none() && !is_reference && !is_empty {
+                let question = Question::Offset { member: name.clone(), offset: member.offset() };
                 let ways = vec![Probe { route: route.clone(), question }];
                 self.wishes.push(Wish { ways, subject: None });
             }
         }
     }
 
-    /// The alignment of the type that a typedef stands for, or 1 if `ty` is no typedef.
-    fn alignment_behind_typedef(&self, ty: Option<Offset>) -> u64 {
-        let mut has_typedef = false;
-        for entry in self.dwarf.chain(ty) {
-            has_typedef |= entry.tag == DW_TAG_typedef;
-            let alignment = match self.facts.definedness(entry) {
-                _ if entry.tag == DW_TAG_pointer_type => 8,
-                _ if entry.tag == DW_TAG_reference_type => 1,
-                _ if entry.tag == DW_TAG_base_type => entry.size.unwrap_or(1),
-                Definedness::Defined { align, .. } => align,
-                _ => continue,
-            };
-            return if has_typedef { alignment } else { 1 };
+    fn is_empty(&self, class: &Entry) -> bool {
+        class.tag != DW_TAG_enumeration_type
+            && Members::of(self.dwarf, class).is_ok_and(|members| members.list.is_empty())
+    }
+
+    /// Whether each member is the class's own, and at the first place that its alignment allows.
+    fn has_plain_layout(&self, members: &[Member<'_>]) -> bool {
+        let mut end = 0_u64;
+        for member in members {
+            let ty = member.entry.ty;
+            let place = self.natural_alignment(ty).and_then(|to| end.checked_next_multiple_of(to));
+            if member.distance > 0 || member.entry.bits.is_some() || place != Some(member.offset())
+            {
+                return false;
+            }
+            end = member.offset().saturating_add(self.dwarf.size_of(ty).unwrap_or(0));
         }
-        1
+        true
+    }
+
+    /// The alignment of a type, whatever its typedefs say.
+    fn natural_alignment(&self, ty: Option<Offset>) -> Option<u64> {
+        if self.dwarf.chain(ty).any(|entry| entry.tag == DW_TAG_pointer_type) {
+            return Some(8);
+        }
+        let inner = self.dwarf.chain(ty).last()?;
+        if inner.tag == DW_TAG_base_type || is_cudas_own(self.dwarf, inner, &demangle(&inner.name))
+        {
+            return inner.size;
+        }
+        match self.facts.definedness(inner) {
+            Definedness::Defined { align, .. } => Some(align),
+            _ => None,
+        }
     }
 
     fn visit_default_value(&mut self, class: &'a Entry) {

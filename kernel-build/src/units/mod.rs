@@ -198,12 +198,6 @@ impl<'a> Splitter<'a> {
     fn name_of(&self, function: usize) -> String {
         String::from_utf8_lossy(self.text.word(self.outline.functions[function].name)).into_owned()
     }
-
-    /// The helpers that a unit's kernels name, directly or through other helpers.
-    fn helper_names(&self, unit: &UnitPlan) -> impl Iterator<Item = &[u8]> {
-        let helpers = self.reach.named_by(unit.kernels.keys().copied());
-        helpers.into_iter().map(|helper| self.text.word(self.outline.functions[helper].name))
-    }
 }
 
 fn kernel_stub() -> String {

@@ -99,11 +99,6 @@ impl<'a> Reach<'a> {
         )
     }
 
-    /// Like [`Self::helpers_of`], less those that only code outside any function names.
-    pub(super) fn named_by(&self, kernels: impl Iterator<Item = usize>) -> BTreeSet<usize> {
-        self.closure(kernels.flat_map(|kernel| &self.mentions[kernel]).copied().collect())
-    }
-
     /// Kernels of one family call the same helpers, so an edit to a helper touches them all.
     pub(super) fn family_and_cost(&mut self, kernel: usize) -> (usize, u64) {
         let names = &self.mentions[kernel];

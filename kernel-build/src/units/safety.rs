@@ -38,10 +38,7 @@ pub(crate) fn reason_not_to_split(
     {
         return Some(WholeReason::SharedMemory(demangle(symbol)));
     }
-    if let Some(symbol) = specialised_function(splitter, units) {
-        return Some(WholeReason::SharedCallee(demangle(symbol)));
-    }
-    if let Some(reason) = folded_call(splitter, units) {
+    if let Some(reason) = shared_callee(splitter, units) {
         return Some(reason);
     }
     if !has_each_kernel_once(units, interface) || !removals_are_confirmed(splitter, interface) {
@@ -148,61 +145,35 @@ fn displaced_dynamic_shared<'a>(
     displaced.map(String::as_str)
 }
 
-/// The compiler fits a function that it does not inline to all of its callers. If it did so alike
-/// in each unit that calls it, then it does so in the whole file too.
-fn specialised_function<'a>(splitter: &Splitter<'_>, units: &[&'a Assembled]) -> Option<&'a str> {
-    let mut first_copies = HashMap::new();
-    let mut owners = HashMap::<_, (&str, BTreeSet<usize>)>::new();
-    for (index, unit) in units.iter().enumerate() {
-        for (symbol, copies) in &unit.footprint.functions {
-            // The maths library's slow paths give the same results however they are fitted.
-            if symbol.starts_with("__internal_") {
-                continue;
-            }
-            if *first_copies.entry(symbol).or_insert(copies) != copies {
-                return Some(symbol);
-            }
-            owners.entry(plain_name(symbol)).or_insert((symbol, BTreeSet::new())).1.insert(index);
-        }
-    }
-    if owners.is_empty() {
-        return None;
-    }
-    // A unit that names the function and has no copy has inlined it, or worked out its result.
-    for (index, plan) in splitter.units.iter().enumerate() {
-        for name in splitter.helper_names(plan) {
-            if let Some((symbol, owners)) = owners.get(String::from_utf8_lossy(name).as_ref())
-                && !owners.contains(&index)
-            {
-                return Some(symbol);
-            }
-        }
-    }
-    None
-}
-
-/// With all of its callers in sight, the compiler can work out a function's result even if it may
-/// not inline it. That rounds differently, and leaves no copy to compare.
-fn folded_call(splitter: &Splitter<'_>, units: &[&Assembled]) -> Option<WholeReason> {
-    let Splitter { text, outline, .. } = splitter;
-    let Some(helpers) = helpers_not_inlined(text, outline) else {
+/// The compiler fits a function that it does not inline to all of its callers, and them to it. It
+/// can even work out the result, which rounds differently and leaves no copy to see.
+fn shared_callee(splitter: &Splitter<'_>, units: &[&Assembled]) -> Option<WholeReason> {
+    let Some(helpers) = helpers_not_inlined(splitter.text, splitter.outline) else {
         return Some(WholeReason::UnknownCallers);
     };
-    if helpers.is_empty() {
-        return None;
+    // The units that have a copy of each such function, or that could call it.
+    let mut users = BTreeMap::<String, BTreeSet<usize>>::new();
+    for helper in helpers {
+        users.entry(splitter.name_of(helper)).or_default();
     }
-    // For each of them, whether each unit that could call it has a copy.
-    let mut copies = BTreeMap::<usize, Vec<bool>>::new();
-    for (plan, unit) in splitter.units.iter().zip(units) {
-        let reached = splitter.reach.helpers_of(plan.kernels.keys().copied());
-        let copied: HashSet<_> = unit.footprint.functions.keys().map(|f| plain_name(f)).collect();
-        for helper in helpers.iter().filter(|helper| reached.contains(helper)) {
-            let has_copy = copied.contains(&splitter.name_of(*helper));
-            copies.entry(*helper).or_default().push(has_copy);
+    for (index, unit) in units.iter().enumerate() {
+        // The maths library's slow paths give the same results however they are fitted.
+        for symbol in unit.footprint.functions.iter().filter(|f| !f.starts_with("__internal_")) {
+            users.entry(plain_name(symbol)).or_default().insert(index);
         }
     }
-    let (helper, _) = copies.iter().find(|(_, all)| all.len() > 1 && all.contains(&false))?;
-    Some(WholeReason::SharedCallee(splitter.name_of(*helper)))
+    if users.is_empty() {
+        return None;
+    }
+    for (index, plan) in splitter.units.iter().enumerate() {
+        for helper in splitter.reach.helpers_of(plan.kernels.keys().copied()) {
+            if let Some(units) = users.get_mut(&splitter.name_of(helper)) {
+                units.insert(index);
+            }
+        }
+    }
+    let (name, _) = users.into_iter().find(|(_, units)| units.len() > 1)?;
+    Some(WholeReason::SharedCallee(name))
 }
 
 /// The `f` of `a::f<int>`.

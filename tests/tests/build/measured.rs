@@ -92,6 +92,9 @@ fn a_class_that_device_code_lays_out_differently_gets_no_wrapper() {
          typedef int __attribute__((aligned(1))) Loose;\n\
          struct Shifted { char a; Loose b; double c; };\n\
          struct __attribute__((packed)) Packed { char a; size_t b; };\n\
+         _Pragma(\"pack(push, 1)\") struct alignas(64) Base { __int128 a = 1; char b; int c; }; _Pragma(\"pack(pop)\")\n\
+         struct Derived : Base { short d; union { float3 e; }; long f; };\n\
+         __global__ void derived(Derived* p) {}\n\
          __global__ void shifted(Shifted* p) {}\n\
          __global__ void packed(Packed* p) {}\n\
          __global__ void wide(Wide* p) {}\n\
@@ -102,11 +105,12 @@ fn a_class_that_device_code_lays_out_differently_gets_no_wrapper() {
     let expected = [
         "wide gets no wrapper: its parameter `Wide* p` has a class of 32 bytes that nvcc's device code lays out in 24",
         "shifted gets no wrapper: its parameter `Shifted* p` has a member at byte 1 that nvcc's device code lays out at 4",
+        "derived gets no wrapper: its parameter `Derived* p` has a member at byte",
         "tail gets no wrapper: its parameter `Tail* p` has a class of 8 bytes",
         "`Tail` is opaque, since it has a class of 8 bytes",
     ];
     assert_has(&said, &expected);
-    assert_eq!(said.matches("gets no wrapper").count(), 3, "{said}");
+    assert_eq!(said.matches("gets no wrapper").count(), 4, "{said}");
 }
 
 #[test]

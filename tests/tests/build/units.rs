@@ -196,15 +196,13 @@ fn shared_memory_that_two_kernels_lay_out_keeps_the_file_whole() {
 }
 
 #[test]
-fn a_callee_splits_only_if_each_unit_compiles_it_alike() {
+fn all_callers_of_a_function_that_is_not_inlined_stay_together() {
     assert_stays_whole_like_nvcc(case!("units/shared_callee.cu"), &[], "code of `f`");
-    let alike = "__device__ __noinline__ int f(int n) { int s = 1; while (n--) s = s * 3 + n; return s; }\n\
-        __global__ void a(int* o) { *o = f(*o); }\n__global__ void b(int* o) { o[1] = f(o[2]); }";
-    assert_splits_like_nvcc(alike, &[], 2);
-    assert_stays_whole_like_nvcc(&alike.replace("f(o[2])", "f(0)"), &[], "code of `f`");
-    let signs = "static __device__ __noinline__ int f(int n, int k) { return n * k; }\n\
-        __global__ void a(int* o) { *o = f(*o, 3); }\n__global__ void b(int* o) { *o = f(*o, -3); }";
-    assert_stays_whole_like_nvcc(signs, &[], "code of `f`");
+    let recursive = "static __device__ int f(int n) { return n < 2 ? n : f(n - 1) * f(n - 2) + 1; }\n\
+        __global__ void a(float* o) { *o = f(blockIdx.x); }\n\
+        __global__ void b(float* o) { *o = f(threadIdx.x); }";
+    assert_stays_whole_like_nvcc(recursive, &[], "code of `f`");
+    assert_splits_like_nvcc(&recursive.replace("f(blockIdx.x)", "1"), &[], 2);
 }
 
 /// The call fuses its multiply and add, and the compiler's own arithmetic does not.

@@ -22,7 +22,7 @@ pub(crate) struct Case {
     pub copyable: Vec<String>,
     /// The enums inside templates. DWARF has only the integer of a scoped one that no code has used.
     pub enums_in_templates: Vec<TypeId>,
-    /// Whether it has a member that can make nvcc's code depart from nvcc's own layout.
+    /// Whether it has packing or a member that can make nvcc's code depart from nvcc's own layout.
     pub may_be_misplaced: bool,
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Summary {
     pub cases: usize,
     pub split: usize,
     pub failed: BTreeSet<u64>,
+    stopped_nvcc: usize,
+    needed_host_function: usize,
     units: usize,
     kernels: usize,
     types: usize,
@@ -109,6 +111,8 @@ fn copy_folder(from: &Path, to: &Path) {
 impl Summary {
     fn add(&mut self, seed: u64, verdict: Verdict) {
         self.cases += 1;
+        self.needed_host_function += usize::from(verdict.needs_host_function);
+        self.stopped_nvcc += usize::from(verdict.stops_nvcc);
         if verdict.units > 1 {
             self.split += 1;
             self.units += verdict.units;
@@ -143,6 +147,8 @@ impl fmt::Display for Summary {
             "{} kernels and {} types were checked; {} kernels got no wrapper",
             self.kernels, self.types, self.without_wrapper
         )?;
+        writeln!(f, "{} cases gave an internal error in plain nvcc", self.stopped_nvcc)?;
+        writeln!(f, "{} cases matched only with a host function first", self.needed_host_function)?;
         writeln!(f, "{} cases failed", self.failed.len())?;
         for (kind, seeds) in &self.seeds_by_kind {
             let first: Vec<_> = seeds.iter().take(20).collect();

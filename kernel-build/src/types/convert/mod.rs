@@ -64,8 +64,8 @@ impl std::fmt::Display for Unsupported {
                 write!(
                     f,
                     "has {part} that nvcc's device code lays out {used}; look for a `long double` \
-                     member, a final `[[no_unique_address]]` one, or a typedef that lowers an \
-                     alignment"
+                     member, a final `[[no_unique_address]]` one, packing in a class with a base, \
+                     or a typedef that lowers an alignment"
                 )
             }
             Self::TooLarge(TooLarge::Nesting) => write!(

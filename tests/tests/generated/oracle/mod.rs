@@ -40,6 +40,10 @@ pub(crate) struct Mismatch {
 #[derive(Default)]
 pub(crate) struct Verdict {
     pub mismatches: Vec<Mismatch>,
+    /// Plain nvcc gives up on some valid classes, and there is then nothing to compare with.
+    pub stops_nvcc: bool,
+    /// Whether nvcc's shared memory is the same only with an empty host function first in the file.
+    pub needs_host_function: bool,
     pub units: usize,
     pub whole_reason: Option<String>,
     pub kernels: usize,
@@ -48,6 +52,14 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
+    fn report_failure_of_nvcc(&mut self, log: String) {
+        if log.contains("Internal Compiler Error") {
+            self.stops_nvcc = true;
+        } else {
+            self.report(Kind::Generator, log);
+        }
+    }
+
     pub(crate) fn report(&mut self, kind: Kind, text: String) {
         if !self.mismatches.iter().any(|earlier| earlier.text == text) {
             self.mismatches.push(Mismatch { kind, text });
@@ -64,7 +76,7 @@ pub(crate) fn judge(case: &Case, folder: &Path) -> Verdict {
         Ok(built) => check(case, &built, folder, &mut verdict),
         Err(error) => match plain_nvcc(case, folder) {
             Ok(_) => verdict.report(Kind::Build, error),
-            Err(log) => verdict.report(Kind::Generator, log),
+            Err(log) => verdict.report_failure_of_nvcc(log),
         },
     }
     verdict
@@ -91,8 +103,29 @@ fn check(case: &Case, built: &Built, folder: &Path, verdict: &mut Verdict) {
         reference = unedited;
     }
     match reference {
-        Ok(cubin) => images::compare(case, built, &cubin, verdict),
-        Err(log) => verdict.report(Kind::Generator, log),
+        Ok(cubin) => compare_images(case, built, &cubin, folder, verdict),
+        Err(log) => verdict.report_failure_of_nvcc(log),
+    }
+}
+
+/// nvcc can order a kernel's shared variables differently once any host function comes first in
+/// the file. The product puts an empty one there, so either order is nvcc's own.
+fn compare_images(case: &Case, built: &Built, cubin: &[u8], folder: &Path, verdict: &mut Verdict) {
+    let earlier = verdict.mismatches.len();
+    images::compare(case, built, cubin, verdict);
+    if !verdict.mismatches[earlier..].iter().any(|found| found.kind == Kind::SharedMemory) {
+        return;
+    }
+    let main_file = folder.join(MAIN_FILE);
+    fs::write(&main_file, format!("void first() {{}} {}", case.source)).unwrap();
+    let other = plain_nvcc(case, folder);
+    fs::write(&main_file, &case.source).unwrap();
+    let Ok(other) = other else { return };
+    let mut second = Verdict::default();
+    images::compare(case, built, &other, &mut second);
+    if second.mismatches.is_empty() {
+        verdict.mismatches.truncate(earlier);
+        verdict.needs_host_function = true;
     }
 }
 

@@ -28,8 +28,8 @@ template <class T> struct Underlying<T, true> {
   using type = typename Pick<same<__underlying_type(T), bool>, unsigned char, __underlying_type(T)>::type;
 };
 
-template <class T, class = void> constexpr bool has_fixed_type = false;
-template <class T> constexpr bool has_fixed_type<T, decltype(void(T{0}))> = true;
+template <class T, class = void> constexpr bool has_sign = false;
+template <class T> constexpr bool has_sign<T, decltype(void(T{0}))> = !same<__underlying_type(T), bool>;
 
 // Adding const changes every type but a function and one that has it already.
 template <class T> constexpr bool is_read_only = same<T, const T>;

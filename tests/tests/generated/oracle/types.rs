@@ -93,11 +93,11 @@ impl<'a> Assertions<'a> {
             Type::Scalar(scalar) => {
                 let condition = match mentions.map(|id| &self.case.types[id]) {
                     // An enum with no names, such as `std::byte`, may be given as its integer.
-                    // With no fixed type either, it has no value whose sign could matter.
+                    // With no fixed type, or with `bool`, it has no value whose sign could matter.
                     Some(UserType::Enum(names)) if names.is_empty() => {
                         let underlying = format!("oracle::Underlying<{alias}>::type");
                         format!(
-                            "oracle::has_fixed_type<{alias}> ? {} : sizeof({alias}) == {}",
+                            "oracle::has_sign<{alias}> ? {} : sizeof({alias}) == {}",
                             is_scalar(&underlying, *scalar),
                             scalar.size()
                         )

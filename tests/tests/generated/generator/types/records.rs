@@ -53,7 +53,8 @@ impl Generator {
         if draft.has_constructor && (draft.hides_parts || keyword == "class") {
             draft.record.default = draft.record.default.max(DefaultKind::ConstantIfEvaluated);
         }
-        let attribute = "«¦¦¦¦¦__attribute__((packed))¦alignas(64)¦__align__(32)»";
+        let attribute = self.expand("«¦¦¦¦¦__attribute__((packed))¦alignas(64)¦__align__(32)»");
+        self.case.may_be_misplaced |= attribute.contains("packed");
         let body = format!("{{ friend struct ::Oracle; {} }}", draft.body);
         // Inside a derived class, the plain name could mean a private base.
         let mut spelling = format!("::{}{name}", scope.prefix);
@@ -64,6 +65,7 @@ impl Generator {
             spelling += &self.expand("<«float¦Tag¦const char*», «1¦-2»>");
         }
         if self.one_in(8) {
+            self.case.may_be_misplaced = true;
             definition =
                 format!(r#"_Pragma("pack(push, «1¦2¦4»)") {definition} _Pragma("pack(pop)")"#);
         }
