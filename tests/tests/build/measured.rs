@@ -120,6 +120,12 @@ fn a_class_is_not_cudas_for_having_its_name() {
          struct Holder { my::__half h; };\n__global__ void k(Holder h) {}",
     );
     assert_types(&manifest, &[("Holder", "2 bytes, aligned to 2; h: my::__half at 0")]);
+    let manifest = built(
+        "#include <cuda_fp16.h>\nnamespace my { struct __half { short bits; }; }\n\
+         struct P { my::__half* a; __half* b; __half2* c; };\n__global__ void k(P p) {}",
+    );
+    let fields = "a: *mut my::__half at 0; b: *mut f16 at 8; c: *mut __half2 at 16";
+    assert_types(&manifest, &[("P", &format!("24 bytes, aligned to 8; {fields}"))]);
 }
 
 #[test]

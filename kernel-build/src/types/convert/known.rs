@@ -59,7 +59,8 @@ fn number_behind(dwarf: &Dwarf, entry: &Entry) -> Option<Scalar> {
 
 /// Whether a class can only be CUDA's own, and so needs no measuring.
 pub(crate) fn is_cudas_own(dwarf: &Dwarf, class: &Entry, name: &str) -> bool {
-    scalar_class(dwarf, class, name).is_some() || pair(dwarf, class, name).is_some()
+    class.is_complete()
+        && (scalar_class(dwarf, class, name).is_some() || pair(dwarf, class, name).is_some())
 }
 
 /// The classes that are numbers to Rust.

@@ -185,6 +185,11 @@ impl<'a> Converter<'a> {
     }
 
     fn scalar_class(&self, ty: &Entry) -> Option<Scalar> {
+        let is_unknown =
+            !ty.is_complete() && self.facts.has_probes() && self.facts.of(ty).is_none();
+        if is_unknown {
+            return None;
+        }
         known::scalar_class(self.dwarf, ty, &self.cpp_name(ty))
     }
 
