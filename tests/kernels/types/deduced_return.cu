@@ -4,7 +4,3 @@ __device__ decltype(auto) widen(float x) { return (double)x; }
 using Acc = std::conditional_t<std::is_floating_point<decltype(widen(1.f))>::value, float, int>;
 extern "C" __global__ void k(Acc* o) { o[0] *= 2; }
 extern "C" __global__ void k2(decltype(widen(1.f))* o) { o[0] = widen(2); }
-
-template <class T> struct Traits { using Wide = decltype(widen(T())); };
-template <class T> __global__ void k3(typename Traits<T>::Wide* o) { o[0] = 1; }
-template __global__ void k3<float>(double*);

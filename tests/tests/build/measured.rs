@@ -24,8 +24,12 @@ fn assert_types(manifest: &Manifest, expected: &[(&str, &str)]) {
 
 #[test]
 fn a_type_that_depends_on_a_body_is_the_real_one() {
-    let expected = ["k(o: *mut f32)", "k2(o: *mut f64)", "k3<float>(o: *mut f64)"];
-    assert_eq!(signatures(&built(case!("types/deduced_return.cu"))), expected);
+    let source = case!("types/deduced_return.cu");
+    assert_eq!(signatures(&built(source)), ["k(o: *mut f32)", "k2(o: *mut f64)"]);
+    let template = "template <class T> struct Traits { using Wide = decltype(widen(T())); };\n\
+        template <class T> __global__ void k3(typename Traits<T>::Wide* o) { o[0] = 1; }\n\
+        template __global__ void k3<float>(double*);";
+    assert_eq!(signatures(&built(&format!("{source}{template}")))[2], "k3<float>(o: *mut f64)");
 }
 
 /// A wrapper around nvcc plays a fault of the scanner's, by changing the text of the quick pass.

@@ -207,6 +207,8 @@ impl Generator {
             let is_empty = record.members.is_empty();
             let form = if is_empty { MemberForm::FieldOrNothing } else { MemberForm::FieldOrBytes };
             draft.body += "[[no_unique_address]] ";
+            // nvcc's constants of such a class can be longer than the class.
+            draft.record.default = draft.record.default.max(DefaultKind::ConstantIfEvaluated);
             self.declare_member(draft, &ty, "", form);
             return;
         }
