@@ -74,7 +74,7 @@ pub(crate) fn judge(case: &Case, folder: &Path) -> Verdict {
     let scratch = tempfile::tempdir().unwrap();
     match product::build(case, folder, scratch.path()) {
         Ok(built) => check(case, &built, folder, &mut verdict),
-        Err(error) => match plain_nvcc(case, folder) {
+        Err(error) => match plain_nvcc(case, folder, &[]) {
             Ok(_) => verdict.report(Kind::Build, error),
             Err(log) => verdict.report_failure_of_nvcc(log),
         },
@@ -92,11 +92,11 @@ fn check(case: &Case, built: &Built, folder: &Path, verdict: &mut Verdict) {
     let main_file = folder.join(MAIN_FILE);
     let checked = case.source.clone() + &types::assertions(case, built, verdict);
     fs::write(&main_file, checked).unwrap();
-    let mut reference = plain_nvcc(case, folder);
+    let mut reference = plain_nvcc(case, folder, &[]);
     fs::rename(&main_file, folder.join("checked.cu")).unwrap();
     fs::write(&main_file, &case.source).unwrap();
     if let Err(log) = &reference {
-        let unedited = plain_nvcc(case, folder);
+        let unedited = plain_nvcc(case, folder, &[]);
         if unedited.is_ok() {
             report_failed_assertions(log, verdict);
         }
@@ -116,11 +116,8 @@ fn compare_images(case: &Case, built: &Built, cubin: &[u8], folder: &Path, verdi
     if !verdict.mismatches[earlier..].iter().any(|found| found.kind == Kind::SharedMemory) {
         return;
     }
-    let main_file = folder.join(MAIN_FILE);
-    fs::write(&main_file, format!("void first() {{}} {}", case.source)).unwrap();
-    let other = plain_nvcc(case, folder);
-    fs::write(&main_file, &case.source).unwrap();
-    let Ok(other) = other else { return };
+    fs::write(folder.join("first.h"), "void first() {}").unwrap();
+    let Ok(other) = plain_nvcc(case, folder, &["-include", "first.h"]) else { return };
     let mut second = Verdict::default();
     images::compare(case, built, &other, &mut second);
     if second.mismatches.is_empty() {
@@ -139,10 +136,10 @@ fn report_failed_assertions(log: &str, verdict: &mut Verdict) {
 }
 
 /// The cubin, or the compiler's errors.
-fn plain_nvcc(case: &Case, folder: &Path) -> Result<Vec<u8>, String> {
+fn plain_nvcc(case: &Case, folder: &Path, extra: &[&str]) -> Result<Vec<u8>, String> {
     let mut command = Command::new(&*product::NVCC);
     command.current_dir(folder).args(case.flags()).arg(format!("-arch=sm_{}", case.arch));
-    command.args(["-w", "-cubin", MAIN_FILE, "-o", "nvcc.cubin"]);
+    command.args(extra).args(["-w", "-cubin", MAIN_FILE, "-o", "nvcc.cubin"]);
     let output = command.output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());

@@ -91,21 +91,15 @@ impl<'a> Assertions<'a> {
                 );
             }
             Type::Scalar(scalar) => {
-                let condition = match mentions.map(|id| &self.case.types[id]) {
-                    // An enum with no names, such as `std::byte`, may be given as its integer.
+                let condition = if mentions.is_some_and(|id| self.may_be_plain_integer(id)) {
                     // With no fixed type, or with `bool`, it has no value whose sign could matter.
-                    Some(UserType::Enum(names)) if names.is_empty() => {
-                        let underlying = format!("oracle::Underlying<{alias}>::type");
-                        format!(
-                            "oracle::has_sign<{alias}> ? {} : sizeof({alias}) == {}",
-                            is_scalar(&underlying, *scalar),
-                            scalar.size()
-                        )
-                    }
-                    _ if mentions.is_some_and(|id| self.case.enums_in_templates.contains(&id)) => {
-                        is_scalar(&format!("oracle::Underlying<{alias}>::type"), *scalar)
-                    }
-                    _ => is_scalar(alias, *scalar),
+                    format!(
+                        "oracle::has_sign<{alias}> ? {} : sizeof({alias}) == {}",
+                        is_scalar(&format!("oracle::Underlying<{alias}>::type"), *scalar),
+                        scalar.size()
+                    )
+                } else {
+                    is_scalar(alias, *scalar)
                 };
                 self.assert(&condition, &claim);
             }
@@ -124,6 +118,12 @@ impl<'a> Assertions<'a> {
             }
             Type::Named(name) => self.check_definition(name, subject),
         }
+    }
+
+    /// Whether it is an enum for which DWARF may list no names, as for `std::byte`.
+    fn may_be_plain_integer(&self, id: TypeId) -> bool {
+        matches!(&self.case.types[id], UserType::Enum(names) if names.is_empty())
+            || self.case.enums_in_templates.contains(&id)
     }
 
     fn check_definition(&mut self, name: &'a str, subject: &Subject) {

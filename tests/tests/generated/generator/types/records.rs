@@ -62,6 +62,10 @@ impl Generator {
         if self.one_in(6) {
             definition.insert_str(0, "template <class, int> ");
             self.case.enums_in_templates.append(&mut draft.enums);
+            // The compiler can refuse the initialiser in a template's anonymous union.
+            if draft.has_constructor && draft.body.contains("union {") {
+                draft.record.default = draft.record.default.max(DefaultKind::ConstantIfEvaluated);
+            }
             spelling += &self.expand("<«float¦Tag¦const char*», «1¦-2»>");
         }
         if self.one_in(8) {
