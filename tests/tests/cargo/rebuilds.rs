@@ -163,8 +163,8 @@ fn a_cross_build_gives_nvcc_the_targets_compiler() {
 #[test]
 fn the_macro_takes_the_absolute_path_that_the_build_was_given() {
     let package = Package::new("", "");
-    package.write("../shared/k.cu", ONE_KERNEL);
-    let outside = package.root.join("../shared/k.cu");
+    package.write("../common/k.cu", ONE_KERNEL);
+    let outside = package.root.join("../common/k.cu");
     let inside = package.root.join("src/../kernels/k.cu");
     package.set_build(&format!(".source(&Source::new({outside:?})).file({inside:?})"));
     package.write(

@@ -218,12 +218,26 @@ impl<'a> Assertions<'a> {
                         format!("{name}::{} is among the bytes of {definition}", member.name);
                     self.assert(&inside.collect::<Vec<_>>().join(" || "), &claim);
                 }
+                // Of two empty members in one byte, either may be the one that gets the field.
+                MemberForm::Field if self.is_empty_record(member.mentions) => {
+                    let offset = format!("__builtin_offsetof({alias}, {})", member.name);
+                    let mut condition = "false".to_owned();
+                    for field in definition.fields() {
+                        condition += &format!(" || {offset} == {}", field.offset);
+                    }
+                    self.assert(&condition, &format!("{name}::{} shares a byte", member.name));
+                }
                 _ => {
                     let text = format!("{name} lacks {}: {definition}", member.name);
                     self.verdict.report(Kind::MissingMember, text);
                 }
             }
         }
+    }
+
+    fn is_empty_record(&self, id: Option<TypeId>) -> bool {
+        let written = id.map(|id| &self.case.types[id]);
+        matches!(written, Some(UserType::Record(record)) if record.members.is_empty())
     }
 
     /// A member that Rust cannot have whole may be bytes, or a shorter struct with all its fields.
