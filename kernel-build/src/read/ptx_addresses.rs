@@ -169,11 +169,18 @@ impl<'a> Flow<'a> {
     }
 
     /// Whether `base` points at the stack slot that holds the values of the `printf` at `call`,
-    /// which is the last parameter stored before it.
+    /// which is its last argument. Releases differ in the order in which they store arguments.
     fn is_printf_buffer(&self, base: &str, call: usize) -> bool {
         let before = &self.body.statements[..call];
-        let last = before.iter().rfind(|statement| statement.opcode.starts_with("st.param"));
-        let buffer = last.and_then(|statement| self.body.words(statement).last());
+        let Some(argument) = self.body.words(&self.body.statements[call]).last() else {
+            return false;
+        };
+        let store = before.iter().rfind(|statement| {
+            let target = self.body.words(statement).first();
+            statement.opcode.starts_with("st.param")
+                && target.is_some_and(|word| word.text == argument.text)
+        });
+        let buffer = store.and_then(|statement| self.body.words(statement).last());
         let slot = buffer.and_then(|buffer| self.stack_offset(before, buffer.text));
         slot.is_some() && slot == self.stack_offset(before, base)
     }

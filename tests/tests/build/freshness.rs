@@ -213,7 +213,9 @@ fn the_record_holds_nothing_of_the_packers_machine() {
     sandbox.write("p.ptx", case!("backends/scale.ptx"));
     build.source(Source::new("src/k.cu").name("linked").flag("-rdc=true")).file("p.ptx");
     // People often name the system's own folders there.
-    let toolkit = real_nvcc().parent().unwrap().with_file_name("include");
+    let bin = real_nvcc().parent().unwrap().to_owned();
+    let layouts = ["include", "targets/x86_64-linux/include"].map(|name| bin.with_file_name(name));
+    let toolkit = layouts.into_iter().find(|folder| folder.join("cuda.h").exists()).unwrap();
     pack(build.env("CPATH", format!("/usr/include:{}", toolkit.display())));
     let bundle = fs::read(sandbox.root.join("k.bundle")).unwrap();
     let text = String::from_utf8_lossy(&bundle);
