@@ -17,6 +17,13 @@ pub(crate) struct Environment {
     watched: Mutex<BTreeSet<String>>,
 }
 
+#[derive(Default)]
+pub(crate) struct VariableFlags {
+    /// What `-I` and `-isystem` name.
+    pub folders: Vec<PathBuf>,
+    pub others: Vec<String>,
+}
+
 impl Environment {
     pub(crate) fn new(overrides: BTreeMap<String, OsString>) -> Self {
         Self { overrides, watched: Mutex::default() }
@@ -80,16 +87,20 @@ impl Environment {
         self.get(name).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()
     }
 
-    /// The folders that `-I` and `-isystem` name in a variable that holds flags.
-    pub(crate) fn folders_in_flags(&self, name: &str) -> Vec<PathBuf> {
+    /// A variable that holds flags, as a shell would split it.
+    pub(crate) fn flags(&self, name: &str) -> VariableFlags {
         let text = self.text(name).unwrap_or_default().replace('\\', "\\\\");
-        let mut folders = Vec::new();
-        for word in shlex::split(&text).unwrap_or_default() {
-            let attached = word.strip_prefix("-I").or_else(|| word.strip_prefix("-isystem"));
-            folders.push(PathBuf::from(attached.unwrap_or(&word)));
+        let mut words = shlex::split(&text).unwrap_or_default().into_iter();
+        let mut flags = VariableFlags::default();
+        while let Some(word) = words.next() {
+            match word.strip_prefix("-I").or_else(|| word.strip_prefix("-isystem")) {
+                Some("") => flags.folders.extend(words.next().map(PathBuf::from)),
+                Some(folder) => flags.folders.push(folder.into()),
+                None => flags.others.push(word),
+            }
         }
-        folders.retain(|folder| folder.is_absolute());
-        folders
+        flags.folders.retain(|folder| folder.is_absolute());
+        flags
     }
 
     /// Finds a program the way a shell would. This does not watch `PATH`, which differs between

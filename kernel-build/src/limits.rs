@@ -1,5 +1,7 @@
 //! Sizes past which input is refused. Each is far above the largest real use that we know of.
 
+use crate::error::{Result, fail};
+
 /// Bytes of one source file, and of the text that preprocessing makes of it.
 pub(crate) const SOURCE_BYTES: u64 = 256 << 20;
 
@@ -11,3 +13,10 @@ pub(crate) const FIELDS: usize = 16_384;
 
 /// Structs, arrays and pointers inside each other in one type.
 pub(crate) const TYPE_NESTING: usize = 128;
+
+pub(crate) fn check_kernel_count(count: usize) -> Result<()> {
+    if count > KERNELS {
+        fail!("it has more than {KERNELS} kernels; split the file");
+    }
+    Ok(())
+}

@@ -20,7 +20,8 @@ use crate::{
     error::{Error, Result, fail},
     inputs::Inputs,
     output::Module,
-    plan::{ModulePlan, TargetPlan},
+    plan::{ModulePlan, Route, TargetPlan},
+    toolkit::flags_from_variables,
 };
 
 /// A bundle of any format, once it has been read.
@@ -128,10 +129,19 @@ fn damaged() -> Error {
     )
 }
 
+/// All that shapes a module's code, besides its headers, its archs and the toolkit.
+fn options_of(plan: &ModulePlan, session: &Session) -> Vec<String> {
+    let names = PortableNames::new(session);
+    let mut options = plan.recipe(|path| names.option_name_of(path));
+    if plan.route != Route::Nvrtc {
+        options.extend(flags_from_variables(&session.environment));
+    }
+    options
+}
+
 impl Packed {
     fn check_options(&self, plan: &ModulePlan, session: &Session) -> Result<(), String> {
-        let names = PortableNames::new(session);
-        let options = plan.recipe(|path| names.option_name_of(path));
+        let options = options_of(plan, session);
         if options != self.options {
             return Err(format!(
                 "{} was packed with the options {:?}, and now has {options:?}",

@@ -5,7 +5,7 @@ use std::{path::Path, slice, time::SystemTime};
 
 use kernel_manifest::Unit;
 
-use super::{Bundle, Packed, format_2, freshness::Record, names::PortableNames};
+use super::{Bundle, Packed, format_2, freshness::Record, options_of};
 use crate::{
     compile::Session,
     error::{Result, fail},
@@ -74,13 +74,12 @@ fn state(session: &Session, plan: &ModulePlan, module: &Module) -> Result<State>
 }
 
 fn packed(session: &Session, plan: &ModulePlan, module: &Module, record: Record) -> Result<Packed> {
-    let names = PortableNames::new(session);
     Ok(Packed {
         manifest: module.manifest.clone(),
         images: module.images.clone(),
         ptx_texts: module.ptx_texts.clone(),
         warnings: module.warnings.clone(),
-        options: plan.recipe(|path| names.option_name_of(path)),
+        options: options_of(plan, session),
         toolkit_archs: session.compiler(plan)?.archs,
         record,
         is_from_format_1: false,

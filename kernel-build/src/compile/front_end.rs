@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Assembled, Job, Wanted, assemble::Assembler, launcher::run_tool};
 use crate::{
-    error::{Result, fail},
+    error::Result,
     limits,
-    preprocessed::{Edit, Lines, Outline, Rendered, Role, Text},
+    preprocessed::{Edit, Lines, Outline, Rendered, Text},
     read::{
         diagnostics,
         stub::{Stub, stubs},
@@ -101,9 +101,7 @@ impl<'a> FrontEnd<'a> {
         let text =
             Text::new(input.preprocessed, &input.nvcc.include_folders).with_source(input.file);
         let outline = Outline::new(&text);
-        if outline.definitions(Role::Kernel).count() > limits::KERNELS {
-            fail!("it has more than {} kernels; split the file", limits::KERNELS);
-        }
+        limits::check_kernel_count(outline.kernel_count())?;
         // A debugger needs whole paths. `__builtin_FILE` does not, and so need not vary by folder.
         let shown_without = if input.records_lines {
             Some(String::new())
@@ -117,7 +115,7 @@ impl<'a> FrontEnd<'a> {
 
     /// Whether templates can be split by instance, which takes `if constexpr`.
     pub(super) fn can_split_templates(&self) -> bool {
-        self.outline.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template)
+        self.outline.has_kernel_templates()
             && !self.input.arguments.iter().any(|argument| is_before_cpp17(argument))
     }
 

@@ -2,18 +2,21 @@
 
 use super::front_end::{Code, Finish, FrontEnd};
 use crate::{
-    error::{Result, fail, unless_rejected},
+    error::{Error, Result, unless_rejected},
     limits,
     preprocessed::{Edit, Rendered, Role},
     read::ptx::Ptx,
     run::{Context, Priority, Stored},
-    types::{self, Interface, Probes, Real, hollow_edits, may_have_too_many_instances},
+    types::{self, Interface, Probes, Real, hollow_edits},
     units::Splitter,
 };
 
 /// A debug compile takes time in the square of its kernels, so a huge file gets several.
 const KERNELS_PER_TYPE_PASS: usize = 512;
 const MOST_TYPE_PASSES: usize = 128;
+
+/// Without this, the front end can go on making instances for minutes after an error.
+const STOP_AT_FIRST_ERROR: &str = "-Xcicc=--error_limit,1";
 
 /// How far the type pass with empty bodies has come. Its result is a guess until it is confirmed.
 #[derive(Clone)]
@@ -32,7 +35,7 @@ impl FrontEnd<'_> {
     /// Runs that pass for a file with kernel templates, where it must come before the real compile.
     /// Only it knows their instances, and whether there are too many.
     pub(super) fn early_pass(&self) -> Result<Hollow> {
-        if !self.outline.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template) {
+        if !self.outline.has_kernel_templates() {
             return Ok(Hollow::NotRun);
         }
         self.run_once(&Hollow::NotRun, Priority::Blocking(0))
@@ -70,7 +73,8 @@ impl FrontEnd<'_> {
     }
 
     fn hollow_pass(&self, variables: &[&str], priority: Priority) -> Result<Interface> {
-        let passes = self.kernel_count().div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
+        let passes =
+            self.outline.kernel_count().div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
         if passes > 1
             && let Some(interface) = self.in_several_passes(passes, variables, priority)?
         {
@@ -81,10 +85,6 @@ impl FrontEnd<'_> {
         self.type_pass(&edits, variables, priority)
     }
 
-    fn kernel_count(&self) -> usize {
-        self.outline.definitions(Role::Kernel).count()
-    }
-
     /// `None` if a pass is refused, or two of them disagree on a type.
     fn in_several_passes(
         &self,
@@ -92,7 +92,7 @@ impl FrontEnd<'_> {
         variables: &[&str],
         priority: Priority,
     ) -> Result<Option<Interface>> {
-        let count = self.kernel_count();
+        let count = self.outline.kernel_count();
         let hash_instances = self.can_split_templates();
         let splitter = Splitter::new(&self.text, &self.outline, None, usize::MAX);
         let parts = self.runner.map(&Vec::from_iter(0..passes), |pass| {
@@ -126,8 +126,15 @@ impl FrontEnd<'_> {
         let prelude = probes.prelude(|name| self.attribute(name));
         let epilogue = probes.epilogue(|name| self.attribute(name));
         let rendered = self.render(&prelude, edits, &epilogue);
-        let outcome = self.compile(context, &rendered, &self.arguments_with("-G"), ReadInterface);
-        if outcome.as_ref().is_err_and(may_have_too_many_instances) {
+        let mut arguments = self.arguments_with("-G");
+        // Only a later round has use for more errors, since each shows a probe to give up.
+        if probes.is_first_round() {
+            arguments.push(STOP_AT_FIRST_ERROR.to_owned());
+        }
+        let outcome = self.compile(context, &rendered, &arguments, ReadInterface);
+        // Too many instances make an error of their own, but another can come first.
+        let is_rejected = outcome.as_ref().err().and_then(Error::rejection_log).is_some();
+        if is_rejected && probes.is_first_round() && self.outline.has_kernel_templates() {
             self.refuse_too_many_kernels(context)?;
         }
         let finished = outcome?.data;
@@ -148,12 +155,11 @@ impl FrontEnd<'_> {
     }
 
     fn refuse_too_many_kernels(&self, context: &Context<'_>) -> Result<()> {
-        let arguments = self.arguments_with("-Xcicc=--device-syntax-only");
+        let mut arguments = self.arguments_with("-Xcicc=--device-syntax-only");
+        arguments.push(STOP_AT_FIRST_ERROR.to_owned());
         let outcome = self.compile(context, &self.render("", &[], ""), &arguments, Code::Ptx);
-        if let Some(finished) = unless_rejected(outcome)?
-            && Real::of_stubs(&finished.data.stubs).kernel_count() > limits::KERNELS
-        {
-            fail!("it has more than {} kernels; split the file", limits::KERNELS);
+        if let Some(finished) = unless_rejected(outcome)? {
+            limits::check_kernel_count(Real::of_stubs(&finished.data.stubs).kernel_count())?;
         }
         Ok(())
     }

@@ -89,9 +89,9 @@ impl Search {
 /// The folders that variables add to nvcc's search, in the order in which they are searched. This
 /// needs no toolkit.
 pub(crate) fn variable_folders(environment: &Environment) -> Vec<PathBuf> {
-    let mut folders = environment.folders_in_flags("INCLUDES");
+    let mut folders = environment.flags("INCLUDES").folders;
     folders.extend(environment.folders("CPATH"));
-    folders.extend(environment.folders_in_flags("SYSTEM_INCLUDES"));
+    folders.extend(environment.flags("SYSTEM_INCLUDES").folders);
     folders.extend(environment.folders("CPLUS_INCLUDE_PATH"));
     folders.retain(|folder| folder.is_absolute());
     folders

@@ -265,9 +265,7 @@ impl Merger<'_> {
     fn finish(mut self) -> Result<Module> {
         let has_wrappers = self.has_wrappers();
         let manifest = &mut self.module.manifest;
-        if manifest.kernels.len() > limits::KERNELS {
-            fail!("it has more than {} kernels; split the file", limits::KERNELS);
-        }
+        limits::check_kernel_count(manifest.kernels.len())?;
         // A mangled kernel whose parameters change with the arch has a new symbol too.
         let mut by_name = HashMap::<&str, Vec<&Kernel>>::new();
         for kernel in manifest.kernels.iter().filter(|_| has_wrappers) {

@@ -116,6 +116,23 @@ impl Outline {
         functions.filter(move |(_, function)| function.role == role && !function.body.is_empty())
     }
 
+    /// A template counts once.
+    pub(crate) fn kernel_count(&self) -> usize {
+        self.definitions(Role::Kernel).count()
+    }
+
+    pub(crate) fn has_kernel_templates(&self) -> bool {
+        self.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template)
+    }
+
+    /// The function whose header or body has `token`, with its index.
+    pub(crate) fn function_around(&self, token: usize) -> Option<(usize, &Function)> {
+        let index = self.functions.partition_point(|function| function.body.end <= token);
+        let function = self.functions.get(index)?;
+        let is_inside = function.header.contains(&token) || function.body.contains(&token);
+        is_inside.then_some((index, function))
+    }
+
     /// The brace of a namespace or an `extern "C"` block that starts at `start`.
     fn scope_opener(&self, text: &Text<'_>, start: usize) -> Option<usize> {
         let mut at = start + usize::from(text.word(start) == b"inline");

@@ -3,7 +3,7 @@
 use kernel_manifest::Location;
 
 /// Lines about our own plumbing, or that add nothing.
-const NOISE: [&str; 8] = [
+const NOISE: [&str; 10] = [
     "#$ ",
     "Remark: The warnings can be suppressed",
     " detected in the compilation of ",
@@ -12,6 +12,8 @@ const NOISE: [&str; 8] = [
     "ptxas         .",
     " bytes stack frame, ",
     "compilation terminated.",
+    "Compilation terminated.",
+    "Error limit reached.",
 ];
 
 /// The messages of a log. Each is a line with the indented lines and notes that follow it.

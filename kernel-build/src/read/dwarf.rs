@@ -105,10 +105,20 @@ impl Dwarf {
 
     /// The same, unless it is behind a pointer.
     pub(crate) fn held(&self, ty: Option<Offset>) -> Option<&Entry> {
-        if self.chain(ty).any(|entry| POINTER_TAGS.contains(&entry.tag)) {
+        if self.holds_addresses(ty) {
             return None;
         }
         self.innermost(ty)
+    }
+
+    /// Whether it is a pointer, a reference or an array of pointers.
+    pub(crate) fn holds_addresses(&self, ty: Option<Offset>) -> bool {
+        self.chain(ty).any(|entry| POINTER_TAGS.contains(&entry.tag))
+    }
+
+    pub(crate) fn is_reference(&self, ty: Option<Offset>) -> bool {
+        let outermost = self.chain(ty).find(|entry| POINTER_TAGS.contains(&entry.tag));
+        outermost.is_some_and(|entry| entry.tag != DW_TAG_pointer_type)
     }
 
     /// `sizeof`.

@@ -15,7 +15,7 @@ pub(crate) use gpus::local_gpus;
 pub(crate) use host::{HostCompiler, cc_build};
 use kernel_manifest::Capability;
 pub(crate) use libraries::{JitLink, LinkInput, Nvrtc, NvrtcOutput, Nvvm};
-pub(crate) use nvcc::Nvcc;
+pub(crate) use nvcc::{Nvcc, flags_from_variables};
 
 /// A CUDA release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -95,7 +95,7 @@ impl Nvcc {
         let library_folders =
             quoted_paths(setting("LIBRARIES")).map(PathBuf::from).chain([top.join("lib")]);
         // nvcc's list starts with what the user's variable of that name holds.
-        let users = environment.folders_in_flags("INCLUDES");
+        let users = environment.flags("INCLUDES").folders;
         let toolkits = quoted_paths(setting("INCLUDES")).map(PathBuf::from);
         let mut system_folders = host.own_folders(environment)?;
         for folder in toolkits.filter(|folder| !users.contains(folder)) {
@@ -134,10 +134,22 @@ impl Nvcc {
     }
 }
 
+/// The flags that variables hand to nvcc's tools, each with its variable's name. Search folders are
+/// left out, since they matter only through the headers that are found in them.
+pub(crate) fn flags_from_variables(environment: &Environment) -> Vec<String> {
+    let mut found = Vec::new();
+    for name in TOOL_VARIABLES {
+        let flags = environment.flags(name).others;
+        if !flags.is_empty() {
+            found.push(format!("{name}={}", flags.join(" ")));
+        }
+    }
+    found
+}
+
 fn command(
     nvcc: &Path,
     host: &HostCompiler,
-
     environment: &Environment,
     scratch: &Scratch,
 ) -> Command {

@@ -1,7 +1,6 @@
 //! Empties the kernels, so that a debug compile is quick and keeps every parameter.
 
 use crate::{
-    error::Error,
     preprocessed::{Edit, Function, Outline, Role, Text, parameter_names},
     units::{INSTANCE_HASH, helper_stub},
 };
@@ -13,11 +12,6 @@ pub(super) const UNNAMED_PREFIX: &str = "__kb_unnamed";
 
 /// Like [`INSTANCE_HASH`], for the standards before C++17.
 const INSTANCE_DIGEST: &str = "::__kb_digest(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__)";
-
-/// Whether a compile of hollow kernels failed in the way that a huge number of instances makes it.
-pub(crate) fn may_have_too_many_instances(failure: &Error) -> bool {
-    failure.rejection_log().is_some_and(|log| log.contains("__kb_take_seat"))
-}
 
 /// With `hash_instances`, each template instance also says what tells it from the others.
 /// `leave_out` gives the edit for a kernel, by its number, that this pass is not about.

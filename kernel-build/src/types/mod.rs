@@ -10,6 +10,7 @@ mod hollow;
 mod interface;
 mod members;
 mod naming;
+mod offsets;
 mod probe;
 mod reader;
 mod rounds;
@@ -18,7 +19,7 @@ mod spelling;
 mod wishes;
 mod witness;
 
-pub(crate) use hollow::{hollow_edits, may_have_too_many_instances};
+pub(crate) use hollow::hollow_edits;
 pub(crate) use interface::{Instance, Interface, KernelInterface, Note, VariableInterface};
 pub(crate) use naming::Name;
 pub(crate) use probe::Probes;

@@ -108,6 +108,10 @@ pub(crate) struct Probes {
 }
 
 impl Probes {
+    pub(crate) fn is_first_round(&self) -> bool {
+        self.asked.is_empty()
+    }
+
     /// Goes before the user's code. `attribute` spells `device` and the like as that code does.
     pub(crate) fn prelude(&self, attribute: impl Fn(&str) -> String) -> String {
         let device = attribute("device");

@@ -2,10 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use gimli::constants::{
-    DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_pointer_type, DW_TAG_reference_type,
-    DW_TAG_union_type,
-};
+use gimli::constants::{DW_TAG_enumeration_type, DW_TAG_union_type};
 use kernel_manifest::DefaultValue;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +10,7 @@ use super::{
     convert::is_cudas_own,
     facts::{Definedness, Facts, LARGEST_SAMPLE},
     members::{Member, Members},
+    offsets::offset_questions,
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
 use crate::{
@@ -85,9 +83,9 @@ impl<'a> Walk<'a> {
             if ty.tag == DW_TAG_enumeration_type {
                 self.visit_enumerators(ty, route.as_ref());
             } else {
-                self.visit_members(ty, route.as_ref(), 0);
-                self.visit_default_value(ty);
-                self.visit_offsets(ty);
+                let members = self.members_of(ty);
+                self.visit_members(&members, route.as_ref(), 0);
+                self.visit_class(ty, &members);
             }
         }
         // The last resort is the name in DWARF, which may lack its namespaces.
@@ -143,18 +141,22 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// `route` leads to `class`, or to the class around it if it is anonymous.
-    fn visit_members(&mut self, class: &'a Entry, route: Option<&TypeRoute>, depth: usize) {
-        let Ok(members) = Members::of(self.dwarf, class) else { return };
+    /// A class that is past a limit has none, since it is refused later.
+    fn members_of(&self, class: &'a Entry) -> Vec<Member<'a>> {
+        Members::of(self.dwarf, class).unwrap_or_default().list
+    }
+
+    /// `route` leads to their class, or to the class around it if theirs is anonymous.
+    fn visit_members(&mut self, members: &[Member<'a>], route: Option<&TypeRoute>, depth: usize) {
         let route = route.filter(|route| route.members.len() < limits::TYPE_NESTING);
-        for member in members.list.iter().filter(|member| member.entry.bits.is_none()) {
+        for member in members.iter().filter(|member| member.entry.bits.is_none()) {
             let Some(ty) = self.dwarf.innermost(member.entry.ty) else { continue };
             // A derived class can hide the name, so the base that declares it is the surer start.
             let base = if member.distance > 0 { self.route_by_key(member.class) } else { None };
             let start = base.as_ref().or(route);
             if member.is_anonymous() {
                 if depth < limits::TYPE_NESTING && self.met.insert(ty.id, None).is_none() {
-                    self.visit_members(ty, start, depth + 1);
+                    self.visit_members(&self.members_of(ty), start, depth + 1);
                 }
                 continue;
             }
@@ -168,78 +170,25 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Device code can have other offsets than DWARF, where the class is more than a plain C struct.
-    fn visit_offsets(&mut self, class: &'a Entry) {
+    /// Asks for what only the class as a whole can tell.
+    fn visit_class(&mut self, class: &'a Entry, members: &[Member<'a>]) {
         let Some(route) = self.route_by_key(class) else { return };
-        let members = Members::of(self.dwarf, class).unwrap_or_default().list;
-        if class.tag == DW_TAG_union_type || self.has_plain_layout(&members) {
-            return;
+        let mut questions = Vec::new();
+        if self.may_have_folded_value(class) {
+            questions.push(Question::FoldedValue);
         }
-        let mut uses = HashMap::<&str, usize>::new();
-        for member in &members {
-            *uses.entry(&member.entry.name).or_default() += 1;
-        }
-        for member in &members {
-            let Entry { name, ty, bits, .. } = member.entry;
-            let has_own_name = !name.is_empty() && uses[name.as_str()] == 1 && name != "__vptr";
-            let is_reference =
-                self.dwarf.chain(*ty).any(|inner| inner.tag == DW_TAG_reference_type);
-            // A member with no bytes of its own can lie anywhere.
-            let is_empty = self.dwarf.held(*ty).is_some_and(|inner| self.is_empty(inner));
-            if has_own_name && bits.is_none() && !is_reference && !is_empty {
-                let question = Question::Offset { member: name.clone(), offset: member.offset() };
-                let ways = vec![Probe { route: route.clone(), question }];
-                self.wishes.push(Wish { ways, subject: None });
-            }
-        }
-    }
-
-    fn is_empty(&self, class: &Entry) -> bool {
-        class.tag != DW_TAG_enumeration_type
-            && Members::of(self.dwarf, class).is_ok_and(|members| members.list.is_empty())
-    }
-
-    /// Whether each member is the class's own, and at the first place that its alignment allows.
-    fn has_plain_layout(&self, members: &[Member<'_>]) -> bool {
-        let mut end = 0_u64;
-        for member in members {
-            let ty = member.entry.ty;
-            let place = self.natural_alignment(ty).and_then(|to| end.checked_next_multiple_of(to));
-            if member.distance > 0 || member.entry.bits.is_some() || place != Some(member.offset())
-            {
-                return false;
-            }
-            end = member.offset().saturating_add(self.dwarf.size_of(ty).unwrap_or(0));
-        }
-        true
-    }
-
-    /// The alignment of a type, whatever its typedefs say.
-    fn natural_alignment(&self, ty: Option<Offset>) -> Option<u64> {
-        if self.dwarf.chain(ty).any(|entry| entry.tag == DW_TAG_pointer_type) {
-            return Some(8);
-        }
-        let inner = self.dwarf.chain(ty).last()?;
-        if inner.tag == DW_TAG_base_type || is_cudas_own(self.dwarf, inner, &demangle(&inner.name))
-        {
-            return inner.size;
-        }
-        match self.facts.definedness(inner) {
-            Definedness::Defined { align, .. } => Some(align),
-            _ => None,
-        }
-    }
-
-    fn visit_default_value(&mut self, class: &'a Entry) {
-        let Some(facts) = self.facts.of(class) else { return };
-        if facts.default == Some(DefaultValue::NotConstant)
-            && class.size <= Some(LARGEST_SAMPLE)
-            && self.holds_union(class, 0)
-        {
-            let route = TypeRoute::new(Root::Key(facts.key));
-            let ways = vec![Probe { route, question: Question::FoldedValue }];
+        questions.extend(offset_questions(self.dwarf, self.facts, class, members));
+        for question in questions {
+            let ways = vec![Probe { route: route.clone(), question }];
             self.wishes.push(Wish { ways, subject: None });
         }
+    }
+
+    fn may_have_folded_value(&mut self, class: &'a Entry) -> bool {
+        let default = self.facts.of(class).and_then(|facts| facts.default.as_ref());
+        default == Some(&DefaultValue::NotConstant)
+            && class.size <= Some(LARGEST_SAMPLE)
+            && self.holds_union(class, 0)
     }
 
     fn holds_union(&mut self, class: &'a Entry, depth: usize) -> bool {
@@ -249,7 +198,7 @@ impl<'a> Walk<'a> {
         // This also ends a cycle in damaged DWARF.
         self.holders_of_unions.insert(class.id, false);
         let mut holds = class.tag == DW_TAG_union_type;
-        for member in Members::of(self.dwarf, class).unwrap_or_default().list {
+        for member in self.members_of(class) {
             if let Some(inner) = self.dwarf.held(member.entry.ty) {
                 holds |= depth < limits::TYPE_NESTING && self.holds_union(inner, depth + 1);
             }

@@ -39,8 +39,7 @@ pub(super) fn order_of_dynamic_shared<'a>(
     let mut order = HashMap::new();
     for token in (0..text.tokens.len()).filter(|token| text.word(*token) == b"extern") {
         let Some(array) = DynamicShared::around(text, token) else { continue };
-        let next = outline.functions.partition_point(|function| function.body.end <= token);
-        let is_in_plain_kernel = outline.functions.get(next).is_some_and(|function| {
+        let is_in_plain_kernel = outline.function_around(token).is_some_and(|(_, function)| {
             function.role == Role::Kernel
                 && function.body.contains(&token)
                 && !(function.is_template || function.is_internal)
@@ -63,15 +62,11 @@ pub(super) fn helpers_not_inlined(text: &Text<'_>, outline: &Outline) -> Option<
         {
             continue;
         }
-        let next = outline.functions.partition_point(|function| function.body.end <= token);
-        match outline.functions.get(next) {
-            Some(function) if function.header.contains(&token) => {
-                if function.role == Role::Helper {
-                    helpers.push(next);
-                }
-            }
-            Some(function) if function.body.contains(&token) => return None,
-            _ => {
+        match outline.function_around(token) {
+            Some((_, function)) if function.body.contains(&token) => return None,
+            Some((index, function)) if function.role == Role::Helper => helpers.push(index),
+            Some(_) => {}
+            None => {
                 let mut words = text.words(statement_around(text, token));
                 if words.any(|word| matches!(word, b"device" | b"__device__")) {
                     return None;

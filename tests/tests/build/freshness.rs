@@ -75,6 +75,20 @@ fn a_header_that_a_variable_leads_to_is_edited_or_replaced() {
 }
 
 #[test]
+fn a_variable_gives_nvccs_tools_another_flag() {
+    for (variable, flag) in
+        [("INCLUDES", "-DSCALE=2"), ("SYSTEM_INCLUDES", "-DSCALE=2"), ("PTXAS_FLAGS", "-O1")]
+    {
+        let (_sandbox, mut build) = package("", &[]);
+        pack(&build);
+        assert_stale(build.env(variable, flag), flag);
+        pack(&build);
+        assert_used(&build);
+        assert_stale(build.env(variable, ""), flag);
+    }
+}
+
+#[test]
 fn a_variable_starts_to_answer_a_test() {
     let (sandbox, mut build) = package("#if __has_include(<optional_part.h>)\n#endif", &[]);
     pack(&build);

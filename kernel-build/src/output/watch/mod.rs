@@ -14,7 +14,7 @@ use std::{
 };
 
 use restless::Restless;
-use walkdir::WalkDir;
+use walkdir::DirEntry;
 
 use crate::{
     Build,
@@ -169,24 +169,21 @@ impl<'a> WatchList<'a> {
         if self.restless.is_generated(folder) {
             return self.add_whole(&real);
         }
-        if self.restless.is_below(&real) {
-            return false;
-        }
-        self.add_all_but_rust_sources(folder);
+        let Some(entries) = self.restless.entries_if_calm(folder) else { return false };
+        self.add_all_but_rust_sources(folder, &entries);
         self.whole.insert(real);
         true
     }
 
     /// A script may write Rust beside its kernels on every run, and Cargo would never settle. The
     /// folders' dates still show every file that comes or goes.
-    fn add_all_but_rust_sources(&mut self, folder: &Path) {
-        let entries = Vec::from_iter(WalkDir::new(folder).follow_links(true).into_iter().flatten());
+    fn add_all_but_rust_sources(&mut self, folder: &Path, entries: &[DirEntry]) {
         let has_rust = entries.iter().any(|entry| is_rust_source(entry.path()));
         if !has_rust || indirect::without_contents(folder).is_none() {
             self.paths.insert(folder.to_owned());
             return;
         }
-        for entry in &entries {
+        for entry in entries {
             if entry.file_type().is_dir() {
                 self.paths.extend(indirect::without_contents(entry.path()));
             } else if !is_rust_source(entry.path()) {
@@ -262,7 +259,7 @@ impl<'a> WatchList<'a> {
     fn add_folder_date(&mut self, folder: &Path) {
         match indirect::without_contents(folder) {
             Some(path) => _ = self.paths.insert(path),
-            None if self.restless.is_below(folder) => {}
+            None if self.restless.entries_if_calm(folder).is_none() => {}
             None => _ = self.paths.insert(folder.to_owned()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::{compile::Session, inputs::is_cargo_output};
 
@@ -52,25 +52,29 @@ impl Restless {
         self.cache.as_ref().is_some_and(|cache| cache.starts_with(real))
     }
 
-    /// Whether Cargo would come upon such a folder if it walked `folder`.
-    pub(super) fn is_below(&self, folder: &Path) -> bool {
+    /// All that Cargo would walk in `folder`, or `None` if it would come upon such a folder.
+    pub(super) fn entries_if_calm(&self, folder: &Path) -> Option<Vec<DirEntry>> {
+        let mut entries = Vec::new();
         for entry in WalkDir::new(folder).follow_links(true).into_iter().flatten() {
-            if !entry.file_type().is_dir() {
-                continue;
+            if entry.file_type().is_dir() && self.is_or_leads_to_one(&entry) {
+                return None;
             }
-            if entry.file_name() == ".git" || is_cargo_output(entry.path()) {
-                return true;
-            }
-            if (entry.depth() == 0 || entry.path_is_symlink())
-                && let Ok(real) = entry.path().canonicalize()
-            {
-                let mut known = self.generated.iter().chain(&self.cache).chain(&self.others);
-                if self.is_generated(&real) || known.any(|other| other.starts_with(&real)) {
-                    return true;
-                }
-            }
+            entries.push(entry);
         }
-        false
+        Some(entries)
+    }
+
+    fn is_or_leads_to_one(&self, folder: &DirEntry) -> bool {
+        if folder.file_name() == ".git" || is_cargo_output(folder.path()) {
+            return true;
+        }
+        // Any other folder is below one whose real path has been checked.
+        if folder.depth() > 0 && !folder.path_is_symlink() {
+            return false;
+        }
+        let Ok(real) = folder.path().canonicalize() else { return false };
+        let mut known = self.generated.iter().chain(&self.cache).chain(&self.others);
+        self.is_generated(&real) || known.any(|other| other.starts_with(&real))
     }
 }
 

@@ -101,6 +101,11 @@ pub(super) const CODE: &[Feature] = &[
         &["«static¦» $DEVICE __noinline__ int f@(int n) { return n < 2 ? n : f@(n - 1) * f@(n - 2) + 1; }"],
         "$OUT += §f@($INDEX);",
     ),
+    // The optimiser can shape a function by the arguments that all of its callers give.
+    plain(
+        &["«static¦¦template <class = int>» $DEVICE __noinline__ float f@(const float* p, int n) { return p[n] * n; }"],
+        "$OUT += §f@(o, «3¦3¦5¦$INDEX»);",
+    ),
     plain(
         &["«__host__¦» $DEVICE constexpr int f@(int n) $NOEXCEPT { return n * $NUMBER; }"],
         "«{ constexpr int n = §f@(2); $OUT += n; }¦$OUT += §f@($INDEX);¦$OUT += sizeof(char[§f@(1)]);»",

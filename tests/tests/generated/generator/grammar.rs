@@ -59,7 +59,8 @@ const RULES: &[(&str, &str)] = &[
     (
         "$SPECIFIERS",
         "«$DEVICE¦$DEVICE¦static $DEVICE¦$DEVICE inline¦__forceinline__ $DEVICE¦
-          $DEVICE static inline¦$DEVICE __noinline__¦static __noinline__ $DEVICE»",
+          $DEVICE static inline¦$DEVICE¦static $DEVICE¦$DEVICE inline¦
+          «$DEVICE¦$DEVICE¦$DEVICE __noinline__¦static __noinline__ $DEVICE»»",
     ),
     ("$FUNCTION", "$ATTRIBUTE $SPECIFIERS"),
     (

@@ -141,6 +141,7 @@ impl Generator {
                 let ty = TypeName { spelling: "long double".to_owned(), ..TypeName::default() };
                 self.declare_member(draft, &ty, "", MemberForm::FieldOrBytes);
             }
+            12 if self.one_in(2) => self.add_realigned_member(draft),
             8..=11 => self.add_initialised_member(draft),
             _ => {
                 let mut ty = self.earlier_type(2).unwrap_or_else(|| self.built_in_type());
@@ -172,6 +173,17 @@ impl Generator {
             }
             _ => {}
         }
+    }
+
+    /// A typedef can lower an alignment as well as raise it.
+    fn add_realigned_member(&mut self, draft: &mut Draft) {
+        self.case.may_be_misplaced = true;
+        let mut ty = self.earlier_type(3).unwrap_or_else(|| self.built_in_type());
+        let alias = format!("Realigned{}", self.number());
+        draft.before +=
+            &format!("typedef {} {alias} __attribute__((aligned(«1¦2¦4¦32»))); ", ty.spelling);
+        ty.spelling = alias;
+        self.declare_member(draft, &ty, "", MemberForm::Field);
     }
 
     fn add_bit_field(&mut self, draft: &mut Draft) {
