@@ -19,7 +19,7 @@ use crate::{
         stub::Stub,
     },
     report::with_launch_limits,
-    units::HELPER_STUB_MARK,
+    units::{HELPER_STUB_MARK, Reached},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub(crate) struct Assembled {
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
     pub footprint: Footprint,
+    /// Empty unless the unit is one part of a file.
+    pub reached: Reached,
     pub needs_missing_body: bool,
     pub warnings: Vec<String>,
 }

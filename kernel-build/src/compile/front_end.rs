@@ -19,11 +19,12 @@ use crate::{
     },
     run::{Context, Priority, Runner, Step, Stored, run},
     toolkit::{Nvcc, Version},
-    units::instance_prelude,
+    units::{Reached, instance_prelude},
 };
 
 pub(super) const SOURCE_FILE: &str = "unit.cup";
 const OUTPUT_FILE: &str = "unit.out";
+const LOWERED_FILE: &str = "unit.gpu";
 const STUB_FILE: &str = "unit.stub.c";
 
 /// A preprocessed file, and all else that decides what the front end makes of it.
@@ -85,6 +86,11 @@ pub(super) trait Finish: Hash {
         Code::Ptx
     }
 
+    /// Whether it must be known what the kernels reach.
+    fn needs_reached(&self) -> bool {
+        false
+    }
+
     fn finish(&self, code: Vec<u8>, context: &Context<'_>) -> Result<Stored<Self::Output>>;
 }
 
@@ -94,6 +100,7 @@ pub(super) struct FrontEndOutput<T> {
     pub output: T,
     pub log: String,
     pub stubs: Vec<Stub>,
+    reached: Reached,
 }
 
 impl<'a> FrontEnd<'a> {
@@ -148,11 +155,13 @@ impl<'a> FrontEnd<'a> {
         let Input { nvcc, arguments, .. } = self.input;
         let Stored { data: finished, bytes } = self.runner.with_token(priority, |context| {
             let assembler = Assembler { nvcc, arguments, wanted };
-            self.compile(context, &self.render("", edits, epilogue), arguments, assembler)
+            let finish = AssembleUnit { assembler, is_part: !edits.is_empty() };
+            self.compile(context, &self.render("", edits, epilogue), arguments, finish)
         })?;
         let mut unit = finished.output;
         unit.warnings.splice(0..0, diagnostics::warnings(&finished.log));
         unit.keep_own_stubs(finished.stubs);
+        unit.reached = finished.reached;
         Ok(Stored { data: unit, bytes })
     }
 
@@ -226,7 +235,7 @@ impl<F: Finish> Step for Compile<'_, F> {
             command.arg("--frandom-seed=1");
         }
         // The compiler writes none of these three files unless it is given all their names.
-        let others = "--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c";
+        let others = format!("--gen_device_file_name,{LOWERED_FILE},--gen_c_file_name,unit.c");
         command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
         // nvcc would have ptxas parse the PTX, which is done when it is assembled.
         command.args(["-Xptxas=--version", SOURCE_FILE, "-o", OUTPUT_FILE]);
@@ -237,9 +246,13 @@ impl<F: Finish> Step for Compile<'_, F> {
         };
         let code = scratch.read(OUTPUT_FILE)?;
         let stubs = stubs(&scratch.read_text(STUB_FILE)?);
+        let mut reached = Reached::default();
+        if self.finish.needs_reached() {
+            reached = Reached::read(&scratch.read(LOWERED_FILE)?);
+        }
         drop(scratch);
         let Stored { data: output, bytes } = self.finish.finish(code, context)?;
-        Ok(Stored { data: FrontEndOutput { output, log, stubs }, bytes })
+        Ok(Stored { data: FrontEndOutput { output, log, stubs, reached }, bytes })
     }
 }
 
@@ -256,10 +269,21 @@ impl Finish for Code {
     }
 }
 
-impl Finish for Assembler<'_> {
+#[derive(Hash)]
+struct AssembleUnit<'a> {
+    assembler: Assembler<'a>,
+    /// False for a whole file, which has no other units to share anything with.
+    is_part: bool,
+}
+
+impl Finish for AssembleUnit<'_> {
     type Output = Assembled;
 
+    fn needs_reached(&self) -> bool {
+        self.is_part
+    }
+
     fn finish(&self, ptx: Vec<u8>, context: &Context<'_>) -> Result<Stored<Assembled>> {
-        self.assemble(context, &String::from_utf8_lossy(&ptx))
+        self.assembler.assemble(context, &String::from_utf8_lossy(&ptx))
     }
 }

@@ -125,12 +125,9 @@ impl Outline {
         self.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template)
     }
 
-    /// The function whose header or body has `token`, with its index.
-    pub(crate) fn function_around(&self, token: usize) -> Option<(usize, &Function)> {
+    pub(crate) fn function_whose_body_has(&self, token: usize) -> Option<&Function> {
         let index = self.functions.partition_point(|function| function.body.end <= token);
-        let function = self.functions.get(index)?;
-        let is_inside = function.header.contains(&token) || function.body.contains(&token);
-        is_inside.then_some((index, function))
+        self.functions.get(index).filter(|function| function.body.contains(&token))
     }
 
     /// The brace of a namespace or an `extern "C"` block that starts at `start`.

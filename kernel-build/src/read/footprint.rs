@@ -25,6 +25,8 @@ pub(crate) struct Footprint {
     pub placed_among_others: BTreeSet<String>,
     /// The symbols of the device functions that were not inlined.
     pub functions: BTreeSet<String>,
+    /// Those of the maths library are kept apart, each with a hash of its code.
+    pub library_functions: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,8 +45,14 @@ impl Footprint {
         }
         let mut shared_of_callees = BTreeSet::new();
         for function in &ptx.functions {
-            shared_of_callees.extend(survey.function(&Body::parse(function.body)).shared);
-            survey.footprint.functions.insert(original(function.symbol).to_owned());
+            let body = Body::parse(function.body);
+            shared_of_callees.extend(survey.function(&body).shared);
+            let symbol = original(function.symbol).to_owned();
+            if symbol.starts_with("__internal_") {
+                *survey.footprint.library_functions.entry(symbol).or_default() += &code_hash(&body);
+            } else {
+                survey.footprint.functions.insert(symbol);
+            }
         }
         for entry in &ptx.entries {
             let Needs { mut shared, has_callees } = survey.function(&Body::parse(entry.body));
@@ -58,7 +66,7 @@ impl Footprint {
         let mut footprint = survey.footprint;
         let defined = ptx.variables.iter().zip(survey.uses).map(|(variable, usage)| Variable {
             symbol: variable.symbol.to_owned(),
-            literal: is_literal(variable.symbol).then(|| hash(variable.initialiser)),
+            literal: is_literal(variable.symbol).then(|| short_hash(variable.initialiser)),
             usage,
         });
         footprint.variables.splice(0..0, defined);
@@ -191,7 +199,23 @@ fn original(symbol: &str) -> &str {
     }
 }
 
-fn hash(text: &str) -> String {
+/// Leaves out labels and the stack frame's name, which count the functions before this one.
+fn code_hash(body: &Body<'_>) -> String {
+    let mut code = String::new();
+    for statement in &body.statements {
+        code += statement.opcode;
+        for word in body.words(statement) {
+            if !word.text.starts_with("$L__") && !word.text.starts_with("__local_depot") {
+                code.push(' ');
+                code += word.text;
+            }
+        }
+        code.push(';');
+    }
+    short_hash(&code)
+}
+
+pub(crate) fn short_hash(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
 }
 

@@ -1,9 +1,10 @@
 //! What the compiler answered to the probes, read from the comments that they leave in the PTX.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kernel_manifest::DefaultValue;
 
+use super::offsets::{Doubts, OffsetCheck};
 use crate::read::{
     demangle::demangle_with_casts,
     dwarf::{Dwarf, Entry, Offset},
@@ -33,6 +34,9 @@ pub(super) struct TypeFacts {
     pub definition: Definedness,
     /// Set if device code does not follow the layout in DWARF.
     pub misplacement: Option<Misplacement>,
+    /// The members whose offsets have been measured, by their place among the class's.
+    pub measured_members: HashSet<usize>,
+    pub doubts: Doubts,
     /// `None` until it has been asked for.
     pub default: Option<DefaultValue>,
     /// The values of 128-bit enumerators, by their position.
@@ -85,7 +89,19 @@ impl Facts {
             known.misplacement = known.misplacement.or(misplacement(&answer, function, subject));
             known.add(&answer, function.symbol);
         }
+        facts.add_doubts(dwarf);
         facts
+    }
+
+    fn add_doubts(&mut self, dwarf: &Dwarf) {
+        let mut check = OffsetCheck::new(dwarf, self);
+        let mut all = Vec::new();
+        for (ty, _) in self.types(dwarf) {
+            all.push((ty.id, check.doubts_about(ty)));
+        }
+        for (id, doubts) in all {
+            self.types.entry(id).or_default().doubts = doubts;
+        }
     }
 
     /// PTX that came as input has only its debug information, and nobody to ask for more.
@@ -120,6 +136,7 @@ impl TypeFacts {
                 self.key = key.parse().ok()?;
                 self.name = template_argument(&demangle_with_casts(symbol));
             }
+            ["offset", index, _] => _ = self.measured_members.insert(index.parse().ok()?),
             ["undefined"] => self.definition = Definedness::Undefined,
             ["layout", align, is_signed] => {
                 let align = align.parse().ok().filter(|align: &u64| align.is_power_of_two())?;
@@ -150,7 +167,7 @@ fn misplacement(answer: &[&str], probe: &Function<'_>, class: &Entry) -> Option<
             let used = bytes_added(probe.body);
             (stated != used).then_some(Misplacement::Size { stated, used })
         }
-        ["offset", stated] => {
+        ["offset", _, stated] => {
             let stated = stated.parse().ok()?;
             let used = bytes_added(probe.body);
             (stated != used).then_some(Misplacement::Offset { stated, used })

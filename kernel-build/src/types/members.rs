@@ -53,6 +53,11 @@ impl<'a> Members<'a> {
         Ok(members)
     }
 
+    /// A class that is past a limit has none, since it is refused anyway.
+    pub(super) fn list_of(dwarf: &'a Dwarf, class: &'a Entry) -> Vec<Member<'a>> {
+        Self::of(dwarf, class).unwrap_or_default().list
+    }
+
     fn add(
         &mut self,
         dwarf: &'a Dwarf,

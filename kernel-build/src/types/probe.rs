@@ -75,6 +75,7 @@ pub(super) enum Question {
     FoldedValue,
     /// Where device code finds a member, which `offset` is meant to be.
     Offset {
+        index: usize,
         member: String,
         offset: u64,
     },
@@ -239,9 +240,9 @@ fn questions_from_one_root(probes: &[(usize, &Probe)], device: &str) -> String {
                 format!("::__kb_parameters<1>(typename __kb_bases<T{ty}>::all::type());\n")
             }
             Question::FoldedValue => format!("::__kb_if_folded<T{ty}>::ask();\n"),
-            Question::Offset { member, offset } => format!(
+            Question::Offset { index, member, offset } => format!(
                 "{{ struct __kb_member {{ static {device} void ask(T{ty}* __kb_p) {{ \
-                 asm volatile(\"// kernel-build fact offset {offset}\" :: \
+                 asm volatile(\"// kernel-build fact offset {index} {offset}\" :: \
                  \"l\"(__builtin_addressof(__kb_p->{member}))); }} }}; __kb_member::ask(0); }}\n"
             ),
             Question::Enumerator { index, name } => {

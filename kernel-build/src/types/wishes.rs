@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     convert::is_cudas_own,
     facts::{Definedness, Facts, LARGEST_SAMPLE},
-    members::{Member, Members},
-    offsets::offset_questions,
+    members::Members,
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
 use crate::{
@@ -83,9 +82,8 @@ impl<'a> Walk<'a> {
             if ty.tag == DW_TAG_enumeration_type {
                 self.visit_enumerators(ty, route.as_ref());
             } else {
-                let members = self.members_of(ty);
-                self.visit_members(&members, route.as_ref(), 0);
-                self.visit_class(ty, &members);
+                self.visit_members(ty, route.as_ref(), 0);
+                self.visit_class(ty);
             }
         }
         // The last resort is the name in DWARF, which may lack its namespaces.
@@ -141,13 +139,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// A class that is past a limit has none, since it is refused later.
-    fn members_of(&self, class: &'a Entry) -> Vec<Member<'a>> {
-        Members::of(self.dwarf, class).unwrap_or_default().list
-    }
-
-    /// `route` leads to their class, or to the class around it if theirs is anonymous.
-    fn visit_members(&mut self, members: &[Member<'a>], route: Option<&TypeRoute>, depth: usize) {
+    /// `route` leads to `class`, or to the class around it if it is anonymous.
+    fn visit_members(&mut self, class: &'a Entry, route: Option<&TypeRoute>, depth: usize) {
+        let members = Members::list_of(self.dwarf, class);
         let route = route.filter(|route| route.members.len() < limits::TYPE_NESTING);
         for member in members.iter().filter(|member| member.entry.bits.is_none()) {
             let Some(ty) = self.dwarf.innermost(member.entry.ty) else { continue };
@@ -156,7 +150,7 @@ impl<'a> Walk<'a> {
             let start = base.as_ref().or(route);
             if member.is_anonymous() {
                 if depth < limits::TYPE_NESTING && self.met.insert(ty.id, None).is_none() {
-                    self.visit_members(&self.members_of(ty), start, depth + 1);
+                    self.visit_members(ty, start, depth + 1);
                 }
                 continue;
             }
@@ -171,13 +165,15 @@ impl<'a> Walk<'a> {
     }
 
     /// Asks for what only the class as a whole can tell.
-    fn visit_class(&mut self, class: &'a Entry, members: &[Member<'a>]) {
-        let Some(route) = self.route_by_key(class) else { return };
+    fn visit_class(&mut self, class: &'a Entry) {
+        let (Some(route), Some(facts)) = (self.route_by_key(class), self.facts.of(class)) else {
+            return;
+        };
         let mut questions = Vec::new();
         if self.may_have_folded_value(class) {
             questions.push(Question::FoldedValue);
         }
-        questions.extend(offset_questions(self.dwarf, self.facts, class, members));
+        questions.extend_from_slice(&facts.doubts.questions);
         for question in questions {
             let ways = vec![Probe { route: route.clone(), question }];
             self.wishes.push(Wish { ways, subject: None });
@@ -198,7 +194,7 @@ impl<'a> Walk<'a> {
         // This also ends a cycle in damaged DWARF.
         self.holders_of_unions.insert(class.id, false);
         let mut holds = class.tag == DW_TAG_union_type;
-        for member in self.members_of(class) {
+        for member in Members::list_of(self.dwarf, class) {
             if let Some(inner) = self.dwarf.held(member.entry.ty) {
                 holds |= depth < limits::TYPE_NESTING && self.holds_union(inner, depth + 1);
             }

@@ -39,10 +39,8 @@ pub(super) fn order_of_dynamic_shared<'a>(
     let mut order = HashMap::new();
     for token in (0..text.tokens.len()).filter(|token| text.word(*token) == b"extern") {
         let Some(array) = DynamicShared::around(text, token) else { continue };
-        let is_in_plain_kernel = outline.function_around(token).is_some_and(|(_, function)| {
-            function.role == Role::Kernel
-                && function.body.contains(&token)
-                && !(function.is_template || function.is_internal)
+        let is_in_plain_kernel = outline.function_whose_body_has(token).is_some_and(|function| {
+            function.role == Role::Kernel && !(function.is_template || function.is_internal)
         });
         let first = order.entry(array.name).or_insert(Some(token));
         if !is_in_plain_kernel {
@@ -50,31 +48,6 @@ pub(super) fn order_of_dynamic_shared<'a>(
         }
     }
     order
-}
-
-/// The helpers that ask not to be inlined, by their index in the outline. `None` if another device
-/// function asks that, such as a member, since its callers are not known.
-pub(super) fn helpers_not_inlined(text: &Text<'_>, outline: &Outline) -> Option<Vec<usize>> {
-    let mut helpers = Vec::new();
-    for token in 0..text.tokens.len() {
-        if !matches!(text.tokens[token].first, b'n' | b'_')
-            || !matches!(text.word(token), b"noinline" | b"__noinline__")
-        {
-            continue;
-        }
-        match outline.function_around(token) {
-            Some((_, function)) if function.body.contains(&token) => return None,
-            Some((index, function)) if function.role == Role::Helper => helpers.push(index),
-            Some(_) => {}
-            None => {
-                let mut words = text.words(statement_around(text, token));
-                if words.any(|word| matches!(word, b"device" | b"__device__")) {
-                    return None;
-                }
-            }
-        }
-    }
-    Some(helpers)
 }
 
 /// A friend that is declared `constexpr` or `auto` with no body can get one when some template is

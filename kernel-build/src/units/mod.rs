@@ -8,6 +8,7 @@ mod cost;
 mod grouping;
 mod leaks;
 mod reach;
+mod reached;
 mod safety;
 mod whole_reason;
 
@@ -16,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use grouping::{Item, group};
 pub(crate) use leaks::leak_between_bodies;
 use reach::Reach;
+pub(crate) use reached::Reached;
 pub(crate) use safety::{is_stateful, reason_not_to_split};
 pub(crate) use whole_reason::WholeReason;
 
@@ -192,11 +194,6 @@ impl<'a> Splitter<'a> {
     fn removed_definitions(&self) -> impl Iterator<Item = usize> {
         let kernels = self.outline.definitions(Role::Kernel).enumerate();
         kernels.filter(|(_, (_, kernel))| self.can_go(kernel)).map(|(definition, _)| definition)
-    }
-
-    /// The name of a function, by its index in the outline.
-    fn name_of(&self, function: usize) -> String {
-        String::from_utf8_lossy(self.text.word(self.outline.functions[function].name)).into_owned()
     }
 }
 

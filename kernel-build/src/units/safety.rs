@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{
-    Splitter, WholeReason,
-    leaks::{helpers_not_inlined, order_of_dynamic_shared},
-};
+use super::{Splitter, WholeReason, leaks::order_of_dynamic_shared};
 use crate::{
     compile::Assembled,
     read::{
@@ -33,13 +30,14 @@ pub(crate) fn reason_not_to_split(
     if let Some(reason) = address_that_matters(units, interface) {
         return Some(reason);
     }
-    if let Some(symbol) =
-        displaced_static_shared(units).or(displaced_dynamic_shared(splitter, units))
+    if let Some(symbol) = folded_shared(units)
+        .or_else(|| displaced_static_shared(units))
+        .or_else(|| displaced_dynamic_shared(splitter, units))
     {
         return Some(WholeReason::SharedMemory(demangle(symbol)));
     }
-    if let Some(reason) = shared_callee(splitter, units) {
-        return Some(reason);
+    if let Some(symbol) = shared_callee(units).or_else(|| refitted_library_function(units)) {
+        return Some(WholeReason::SharedCallee(demangle(symbol)));
     }
     if !has_each_kernel_once(units, interface) || !removals_are_confirmed(splitter, interface) {
         return Some(WholeReason::KernelsDiffer);
@@ -97,6 +95,19 @@ fn identity(variable: &Variable) -> &String {
     variable.literal.as_ref().unwrap_or(&variable.symbol)
 }
 
+/// The optimiser drops a variable in shared memory if the kernels that it sees never read it, or
+/// give it one value. It may have been kept for the sake of another unit's kernels.
+fn folded_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
+    for unit in units {
+        for symbol in unit.reached.shared.difference(&unit.footprint.static_shared) {
+            if units.iter().filter(|other| other.reached.shared.contains(symbol)).count() > 1 {
+                return Some(symbol);
+            }
+        }
+    }
+    None
+}
+
 /// A variable in shared memory that would lie elsewhere if its other units' kernels were seen.
 fn displaced_static_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     let mut users = HashMap::<_, usize>::new();
@@ -147,33 +158,28 @@ fn displaced_dynamic_shared<'a>(
 
 /// The compiler fits a function that it does not inline to all of its callers, and them to it. It
 /// can even work out the result, which rounds differently and leaves no copy to see.
-fn shared_callee(splitter: &Splitter<'_>, units: &[&Assembled]) -> Option<WholeReason> {
-    let Some(helpers) = helpers_not_inlined(splitter.text, splitter.outline) else {
-        return Some(WholeReason::UnknownCallers);
-    };
-    // The units that have a copy of each such function, or that could call it.
-    let mut users = BTreeMap::<String, BTreeSet<usize>>::new();
-    for helper in helpers {
-        users.entry(splitter.name_of(helper)).or_default();
+fn shared_callee<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
+    let mut callees = BTreeSet::new();
+    for unit in units {
+        callees.extend(unit.footprint.functions.iter().chain(&unit.reached.not_inlined));
     }
-    for (index, unit) in units.iter().enumerate() {
-        // The maths library's slow paths give the same results however they are fitted.
-        for symbol in unit.footprint.functions.iter().filter(|f| !f.starts_with("__internal_")) {
-            users.entry(plain_name(symbol)).or_default().insert(index);
-        }
-    }
-    if users.is_empty() {
-        return None;
-    }
-    for (index, plan) in splitter.units.iter().enumerate() {
-        for helper in splitter.reach.helpers_of(plan.kernels.keys().copied()) {
-            if let Some(units) = users.get_mut(&splitter.name_of(helper)) {
-                units.insert(index);
-            }
-        }
-    }
-    let (name, _) = users.into_iter().find(|(_, units)| units.len() > 1)?;
-    Some(WholeReason::SharedCallee(name))
+    let shared = callees.into_iter().find(|callee| {
+        let calls = |unit: &Assembled| {
+            unit.footprint.functions.contains(*callee) || unit.reached.has(callee)
+        };
+        units.iter().filter(|unit| calls(unit)).count() > 1
+    });
+    shared.map(String::as_str)
+}
+
+/// The maths library's slow paths are fitted too, but always leave a copy. If all units have the
+/// same one, so has the whole file.
+fn refitted_library_function<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
+    let mut first_copies = HashMap::new();
+    let mut copies = units.iter().flat_map(|unit| &unit.footprint.library_functions);
+    let refitted =
+        copies.find(|(symbol, code)| first_copies.entry(*symbol).or_insert(*code) != code);
+    refitted.map(|(symbol, _)| symbol.as_str())
 }
 
 /// The `f` of `a::f<int>`.
@@ -184,8 +190,15 @@ fn plain_name(symbol: &str) -> String {
 
 fn has_each_kernel_once(units: &[&Assembled], interface: &Interface) -> bool {
     let mut expected: HashSet<_> = interface.kernels.iter().map(|kernel| &kernel.symbol).collect();
-    let mut built = units.iter().flat_map(|unit| &unit.kernels);
-    built.all(|kernel| expected.remove(&kernel.symbol)) && expected.is_empty()
+    for unit in units {
+        for kernel in &unit.kernels {
+            // What a kernel reaches is known only if it was found in the front end's C too.
+            if !expected.remove(&kernel.symbol) || !unit.reached.has(&kernel.symbol) {
+                return false;
+            }
+        }
+    }
+    expected.is_empty()
 }
 
 /// The type pass puts a mark in place of each kernel's body. Where the mark shows in a kernel, the

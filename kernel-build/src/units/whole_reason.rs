@@ -24,7 +24,6 @@ pub(crate) enum WholeReason {
     FunctionAddress,
     SharedMemory(String),
     SharedCallee(String),
-    UnknownCallers,
     KernelsDiffer,
 }
 
@@ -57,13 +56,10 @@ impl fmt::Display for WholeReason {
             Self::LiteralAddress => write!(f, "several kernels use the address of one literal"),
             Self::FunctionAddress => write!(f, "it takes the address of a device function"),
             Self::SharedMemory(name) => {
-                write!(f, "the place of `{name}` in shared memory depends on several kernels")
+                write!(f, "the layout of `{name}` in shared memory depends on several kernels")
             }
             Self::SharedCallee(name) => {
                 write!(f, "the code of `{name}` depends on all the kernels that call it")
-            }
-            Self::UnknownCallers => {
-                write!(f, "it has a `__noinline__` function whose callers cannot be told")
             }
             Self::KernelsDiffer => {
                 write!(f, "its units do not add up to the same kernels as the whole file")

@@ -119,6 +119,38 @@ fn a_class_that_device_code_lays_out_differently_gets_no_wrapper() {
 }
 
 #[test]
+fn a_member_is_measured_in_device_code_wherever_it_is_declared() {
+    let common = "typedef int __attribute__((aligned(1))) Loose;\n\
+        struct Shifted { char a; Loose z; double q; }; struct Inner { Loose z; };\n\
+        struct Plain { int a, z; };";
+    let is_refused = [
+        ("struct S { struct { char a; Loose z; double q; }; };", true),
+        ("struct S { char a; struct { Loose z; }; double q; };", true),
+        ("struct S { char a; Inner inner; double q; };", true),
+        ("union S { struct { long double a; int z; }; char raw[32]; };", true),
+        ("struct S : Shifted { int z; };", true),
+        ("struct S : Shifted { int z() const; };", true),
+        ("typedef struct { float x, y, z; } S __attribute__((aligned(16)));", true),
+        ("struct S : Plain { int&& r; };", false),
+        ("struct S : Plain { int z() const; };", false),
+        ("struct S : Plain { union { int z; float f; }; };", false),
+        ("struct __attribute__((packed)) S { char a; union { int z; float f; }; };", false),
+    ];
+    let mut source = common.to_owned();
+    for (index, (class, _)) in is_refused.iter().enumerate() {
+        writeln!(source, "namespace n{index} {{ {class} __global__ void k(S* p) {{}} }}").unwrap();
+    }
+    let sandbox = Sandbox::new(source);
+    for arch in ["90", "120"] {
+        sandbox.build().archs(arch).ok();
+        let kernels = sandbox.manifest().kernels;
+        let classes = is_refused.iter().map(|(class, _)| *class);
+        let found = Vec::from_iter(classes.zip(kernels.iter().map(|k| k.parameters.is_err())));
+        assert_eq!(found, is_refused, "{arch}");
+    }
+}
+
+#[test]
 fn a_class_is_not_cudas_for_having_its_name() {
     let manifest = built(
         "namespace my { struct __half { short bits; }; }\n\

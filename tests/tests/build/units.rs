@@ -213,7 +213,52 @@ fn no_unit_works_out_a_call_that_the_whole_file_makes() {
         __global__ void b(float* o) { *o = f(0x1.001p0f, 0x1.001p0f, -0x1.002p0f); }";
     let helper = format!("__device__ {function}\n{kernels}");
     assert_stays_whole_like_nvcc(&helper, &[], "code of `f`");
-    assert_stays_whole_like_nvcc(&format!("__host__ {helper}"), &[], "whose callers");
+    assert_stays_whole_like_nvcc(&format!("__host__ {helper}"), &[], "code of `f`");
+}
+
+#[test]
+fn a_function_asks_not_to_be_inlined_in_any_way() {
+    let body = "{ return v * v - 2.89f; }";
+    let never = "__attribute__((noinline))";
+    for members in [
+        format!(
+            "static __device__ float f(float v) {{ return [](float v) {never} {body}(v); }} }};"
+        ),
+        format!("static __device__ float f(float); }}; __noinline__ float S::f(float v) {body}"),
+        format!("static __device__ float f(float v, Tag = {{}}) {never} {body} }};"),
+    ] {
+        let source = format!(
+            "struct Tag {{}}; struct S {{ {members}\n\
+             __global__ void a(float* o) {{ *o = S::f(1.7f); }}\n\
+             __global__ void b(float* o) {{ *o = S::f(*o); }}"
+        );
+        assert_stays_whole_like_nvcc(&source, &[], "all the kernels that call it");
+        assert_splits_like_nvcc(&source.replace("S::f(*o)", "1"), &[], 2);
+    }
+}
+
+#[test]
+fn no_unit_drops_shared_memory_that_another_kernel_needs() {
+    let constant = "__device__ float share(float v) {\n\
+          __shared__ float s; if (!threadIdx.x) s = v; __syncthreads(); return s; }\n\
+        __global__ void a(float* o) { float s = share(1.7f); *o = s * s - 2.89f; }\n\
+        __global__ void b(float* o) { *o = share(*o); }";
+    let never_read = "__shared__ float s[1024];\n\
+        __global__ void a(float* o) { s[threadIdx.x] = *o; }\n\
+        __global__ void b(float* o) { s[threadIdx.x] = *o; __syncthreads(); *o = s[1]; }";
+    let two_constants = constant.replace("share(*o)", "share(2.5f)");
+    for source in [constant, never_read, &two_constants] {
+        assert_stays_whole_like_nvcc(source, &[], "s` in shared memory");
+    }
+    assert_splits_like_nvcc(&constant.replace("1.7f", "o[1]"), &[], 2);
+}
+
+#[test]
+fn the_maths_librarys_own_functions_are_the_same_in_every_unit() {
+    let source = "__global__ void a(double* o) { *o = pow(3.0, *o); }\n\
+        __global__ void b(double* o) { *o = pow(o[1], *o); }";
+    assert_stays_whole_like_nvcc(source, &[], "__internal_accurate_pow");
+    assert_splits_like_nvcc(&source.replace("3.0", "o[2]"), &[], 2);
 }
 
 /// A cubin has one table of the addresses of its literals and of the driver's functions. A unit's

@@ -25,7 +25,7 @@ const VECTORS: [(&str, Scalar); 10] = [
 /// The classes of CUDA's whose names C++ forbids to everyone else, with their Rust names.
 const PAIRS: [(&str, &str); 2] = [("__half2", "half2"), ("__nv_bfloat162", "bfloat162")];
 
-pub(super) fn base_type(entry: &Entry) -> Option<Scalar> {
+pub(crate) fn base_type(entry: &Entry) -> Option<Scalar> {
     match (entry.encoding, entry.size?) {
         (DW_ATE_boolean, 1) => Some(Scalar::Bool),
         (DW_ATE_float, 2) if entry.name.contains("bf") => Some(Scalar::Bf16),

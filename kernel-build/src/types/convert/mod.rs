@@ -11,7 +11,7 @@ use gimli::constants::*;
 use kernel_manifest::{
     DefaultValue, Definition, Definitions, Enumerator, Layout, Scalar, Shape, Type,
 };
-pub(super) use known::is_cudas_own;
+pub(super) use known::{base_type as scalar_of_base_type, is_cudas_own};
 
 use super::{
     Note,
@@ -42,6 +42,8 @@ pub(super) enum Unsupported {
     TooLarge(TooLarge),
     /// The compiler's code does not follow the compiler's own layout of a class.
     Misplaced(Misplacement),
+    /// It may not, and a member cannot be asked about.
+    MayBeMisplaced,
 }
 
 /// Completes "its parameter `x` ...".
@@ -68,6 +70,11 @@ impl std::fmt::Display for Unsupported {
                      or a typedef that lowers an alignment"
                 )
             }
+            Self::MayBeMisplaced => f.write_str(
+                "has a class that nvcc's device code may lay out in its own way, with a member \
+                 whose offset cannot be measured; replace any reference with a pointer, and rename \
+                 any member that another name hides",
+            ),
             Self::TooLarge(TooLarge::Nesting) => write!(
                 f,
                 "nests types more than {} deep; flatten it, or pass it as `void*`",
@@ -178,10 +185,20 @@ impl<'a> Converter<'a> {
     }
 
     fn check_placement(&self, ty: &Entry) -> Result<(), Unsupported> {
-        match self.facts.of(ty).and_then(|facts| facts.misplacement) {
-            Some(misplacement) => Err(Unsupported::Misplaced(misplacement)),
-            None => Ok(()),
+        let Some(facts) = self.facts.of(ty) else { return Ok(()) };
+        if let Some(misplacement) = facts.misplacement {
+            return Err(Unsupported::Misplaced(misplacement));
         }
+        if facts.doubts.are_grave {
+            return Err(Unsupported::MayBeMisplaced);
+        }
+        // A typedef can raise the alignment of an unnamed struct, and leave its size as it is.
+        if let Definedness::Defined { align, .. } = facts.definition
+            && !ty.size.unwrap_or(0).is_multiple_of(align)
+        {
+            return Err(Unsupported::NoRustType);
+        }
+        Ok(())
     }
 
     fn scalar_class(&self, ty: &Entry) -> Option<Scalar> {
