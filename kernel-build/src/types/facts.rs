@@ -1,10 +1,11 @@
 //! What the compiler answered to the probes, read from the comments that they leave in the PTX.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use gimli::constants::DW_TAG_enumeration_type;
 use kernel_manifest::DefaultValue;
 
-use super::offsets::{Doubts, OffsetCheck};
+use super::placement::{Placement, PlacementCheck};
 use crate::read::{
     demangle::demangle_with_casts,
     dwarf::{Dwarf, Entry, Offset},
@@ -29,25 +30,24 @@ pub(super) struct Facts {
 #[derive(Debug, Default)]
 pub(super) struct TypeFacts {
     pub key: i64,
+    /// Two unnamed types in one class have the same key, so a question by it goes to both.
+    pub is_key_shared: bool,
     /// Its qualified name, with the types of any numbers in it.
     pub name: Option<String>,
     pub definition: Definedness,
-    /// Set if device code does not follow the layout in DWARF.
-    pub misplacement: Option<Misplacement>,
-    /// The members whose offsets have been measured, by their place among the class's.
-    pub measured_members: HashSet<usize>,
-    pub doubts: Doubts,
+    /// What `alignof` gives for the type's own name, if that was asked.
+    alignment_by_name: Option<u64>,
+    /// Whether the first answer may have been the alignment of a typedef.
+    has_other_alignment: bool,
+    /// The bytes that device code steps over from one object to the next.
+    pub stride: Option<u64>,
+    /// Where device code finds the members that it has been asked for, by their names.
+    pub member_offsets: HashMap<String, u64>,
+    pub placement: Placement,
     /// `None` until it has been asked for.
     pub default: Option<DefaultValue>,
     /// The values of 128-bit enumerators, by their position.
     pub enumerators: HashMap<usize, u128>,
-}
-
-/// What the host's ABI says, and what device code does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Misplacement {
-    Size { stated: u64, used: u64 },
-    Offset { stated: u64, used: u64 },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,21 +86,28 @@ impl Facts {
                 let value = sample.and_then(|initialiser| read(initialiser, size));
                 known.default = Some(value.unwrap_or(DefaultValue::NotConstant));
             }
-            known.misplacement = known.misplacement.or(misplacement(&answer, function, subject));
-            known.add(&answer, function.symbol);
+            known.add(&answer, function, subject);
         }
-        facts.add_doubts(dwarf);
+        let mut holders = HashMap::<_, usize>::new();
+        for known in facts.types.values() {
+            *holders.entry(known.key).or_default() += 1;
+        }
+        for known in facts.types.values_mut() {
+            known.is_key_shared = holders[&known.key] > 1;
+            known.settle_alignment();
+        }
+        facts.check_placements(dwarf);
         facts
     }
 
-    fn add_doubts(&mut self, dwarf: &Dwarf) {
-        let mut check = OffsetCheck::new(dwarf, self);
+    fn check_placements(&mut self, dwarf: &Dwarf) {
+        let mut check = PlacementCheck::new(dwarf, self);
         let mut all = Vec::new();
-        for (ty, _) in self.types(dwarf) {
-            all.push((ty.id, check.doubts_about(ty)));
+        for (ty, known) in self.types(dwarf) {
+            all.push((ty.id, check.of(ty, known)));
         }
-        for (id, doubts) in all {
-            self.types.entry(id).or_default().doubts = doubts;
+        for (id, placement) in all {
+            self.types.entry(id).or_default().placement = placement;
         }
     }
 
@@ -129,18 +136,36 @@ impl Facts {
 }
 
 impl TypeFacts {
+    /// The type's name, if its alignment is still to be asked for by that.
+    pub(super) fn name_to_ask_alignment_by(&self) -> Option<&String> {
+        self.name.as_ref().filter(|_| self.has_other_alignment && self.alignment_by_name.is_none())
+    }
+
+    fn settle_alignment(&mut self) {
+        if let Definedness::Defined { align, .. } = &mut self.definition {
+            *align = self.alignment_by_name.unwrap_or(*align);
+        }
+    }
+
     /// An answer that cannot be read leaves the fact unknown.
-    fn add(&mut self, answer: &[&str], symbol: &str) -> Option<()> {
+    fn add(&mut self, answer: &[&str], probe: &Function<'_>, subject: &Entry) -> Option<()> {
         match *answer {
             ["key", key] => {
                 self.key = key.parse().ok()?;
-                self.name = template_argument(&demangle_with_casts(symbol));
+                self.name = template_argument(&demangle_with_casts(probe.symbol));
             }
-            ["offset", index, _] => _ = self.measured_members.insert(index.parse().ok()?),
+            ["offset", member] => {
+                self.member_offsets.insert(member.to_owned(), bytes_added(probe.body));
+            }
+            ["alignment", align] => self.alignment_by_name = alignment(align),
             ["undefined"] => self.definition = Definedness::Undefined,
-            ["layout", align, is_signed] => {
-                let align = align.parse().ok().filter(|align: &u64| align.is_power_of_two())?;
+            ["layout", as_reached, bare, is_signed] => {
+                self.has_other_alignment = as_reached != bare;
+                // An enum's own attribute cannot be told from a typedef's, and must not be lost.
+                let is_enum = subject.tag == DW_TAG_enumeration_type;
+                let align = alignment(if is_enum { as_reached } else { bare })?;
                 self.definition = Definedness::Defined { align, is_signed: is_signed == "1" };
+                self.stride = Some(bytes_added(probe.body));
             }
             ["unsampled", "1"] => self.default = Some(DefaultValue::Zeros),
             ["unsampled", _] => _ = self.default.get_or_insert(DefaultValue::NotConstant),
@@ -160,20 +185,8 @@ fn answer_in<'a>(function: &Function<'a>) -> Option<Vec<&'a str>> {
     Some(line.split_whitespace().collect())
 }
 
-fn misplacement(answer: &[&str], probe: &Function<'_>, class: &Entry) -> Option<Misplacement> {
-    match *answer {
-        ["layout", ..] => {
-            let stated = class.size?;
-            let used = bytes_added(probe.body);
-            (stated != used).then_some(Misplacement::Size { stated, used })
-        }
-        ["offset", _, stated] => {
-            let stated = stated.parse().ok()?;
-            let used = bytes_added(probe.body);
-            (stated != used).then_some(Misplacement::Offset { stated, used })
-        }
-        _ => None,
-    }
+fn alignment(number: &str) -> Option<u64> {
+    number.parse().ok().filter(|align: &u64| align.is_power_of_two())
 }
 
 /// `p + 1` and `&p->member` compile to lines like `add.s64 %rd2, %rd1, 24;`.

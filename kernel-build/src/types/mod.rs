@@ -10,7 +10,7 @@ mod hollow;
 mod interface;
 mod members;
 mod naming;
-mod offsets;
+mod placement;
 mod probe;
 mod reader;
 mod rounds;

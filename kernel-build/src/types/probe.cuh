@@ -46,9 +46,18 @@ template <class T> struct __kb_signed<T, true> : __kb_look_into<T> {
   enum { value = integer(-1) < integer(0) };
 };
 
+// `T` can bring along the alignment of a typedef that led to it. A pointer to member sheds that.
+template <class Pointer> struct __kb_class_of;
+template <class T> struct __kb_class_of<int T::*> { typedef T type; };
+template <class T, bool = __is_enum(T)> struct __kb_bare_alignment {
+  enum { value = alignof(typename __kb_class_of<int T::*>::type) };
+};
+template <class T> struct __kb_bare_alignment<T, true> { enum { value = sizeof(T) }; };
+
 // The sum makes DWARF list the members, and shows the size that device code gives the type.
 template <class T> DEVICE void __kb_layout(T* p) {
-  asm volatile("// kernel-build fact layout %0 %1" ::"n"(alignof(T)), "n"(int(__kb_signed<T>::value)), "l"(p + 1));
+  asm volatile("// kernel-build fact layout %0 %1 %2" ::"n"(alignof(T)), "n"(int(__kb_bare_alignment<T>::value)),
+               "n"(int(__kb_signed<T>::value)), "l"(p + 1));
 }
 template <class T> DEVICE void __kb_undefined(T* p) { asm volatile("// kernel-build fact undefined" ::"l"(p)); }
 

@@ -73,12 +73,10 @@ pub(super) enum Question {
     Bases,
     /// The default value of a class that holds a union. It can be an error if there is none.
     FoldedValue,
-    /// Where device code finds a member, which `offset` is meant to be.
-    Offset {
-        index: usize,
-        member: String,
-        offset: u64,
-    },
+    /// Where device code finds the member of this name.
+    Offset(String),
+    /// What `alignof` gives for the name that the route starts from.
+    Alignment,
     Enumerator {
         index: usize,
         name: String,
@@ -150,9 +148,18 @@ impl Probes {
             "asm volatile(\"// kernel-build fact char %0\" :: \"n\"(int(char(-1) < 0)));\n"
                 .to_owned();
         for (index, probe) in self.asked.iter().enumerate() {
+            let line = line_of_probe(index);
+            // A template would give the answer for whichever typedef first named the type.
+            if let (Question::Alignment, Root::Type(name)) = (&probe.question, &probe.route.root) {
+                functions += &format!(
+                    "{line}{device} void __kb_alignment{index}(::{name}* __kb_p) {{ \
+                     asm volatile(\"// kernel-build fact alignment %0\" :: \
+                     \"n\"(alignof(::{name})), \"l\"(__kb_p)); }}\n"
+                );
+                calls += &format!("{line}::__kb_alignment{index}(0);\n");
+            }
             let Question::About(extent) = probe.question else { continue };
             let extent = extent as u8;
-            let line = line_of_probe(index);
             match &probe.route.root {
                 Root::Key(_) => {}
                 Root::Type(name) => calls += &format!("{line}::__kb_see<{extent}, ::{name} >();\n"),
@@ -240,9 +247,11 @@ fn questions_from_one_root(probes: &[(usize, &Probe)], device: &str) -> String {
                 format!("::__kb_parameters<1>(typename __kb_bases<T{ty}>::all::type());\n")
             }
             Question::FoldedValue => format!("::__kb_if_folded<T{ty}>::ask();\n"),
-            Question::Offset { index, member, offset } => format!(
+            // Only a name can be asked this, and so it is in the epilogue.
+            Question::Alignment => String::new(),
+            Question::Offset(member) => format!(
                 "{{ struct __kb_member {{ static {device} void ask(T{ty}* __kb_p) {{ \
-                 asm volatile(\"// kernel-build fact offset {index} {offset}\" :: \
+                 asm volatile(\"// kernel-build fact offset {member}\" :: \
                  \"l\"(__builtin_addressof(__kb_p->{member}))); }} }}; __kb_member::ask(0); }}\n"
             ),
             Question::Enumerator { index, name } => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     convert::is_cudas_own,
-    facts::{Definedness, Facts, LARGEST_SAMPLE},
+    facts::{Definedness, Facts, LARGEST_SAMPLE, TypeFacts},
     members::Members,
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
@@ -83,8 +83,9 @@ impl<'a> Walk<'a> {
                 self.visit_enumerators(ty, route.as_ref());
             } else {
                 self.visit_members(ty, route.as_ref(), 0);
-                self.visit_class(ty);
+                self.visit_class(ty, route.as_ref());
             }
+            self.visit_alignment(ty);
         }
         // The last resort is the name in DWARF, which may lack its namespaces.
         for wish in &mut self.wishes {
@@ -112,7 +113,9 @@ impl<'a> Walk<'a> {
                 let ways = by_key.as_ref().map(ways_to_ask).unwrap_or_default();
                 self.wishes.push(Wish { ways, subject: Some(ty.id) });
             }
-            self.pending.push_back((ty, by_key.clone().or(route.clone())));
+            let is_key_shared = self.facts.of(ty).is_some_and(|facts| facts.is_key_shared);
+            let own_route = if is_key_shared { route.clone() } else { by_key.clone() };
+            self.pending.push_back((ty, own_route.or(by_key.clone()).or(route.clone())));
         }
         if let (None, Some(route)) = (by_key, route) {
             self.add_ways(ty, ways_to_ask(&route));
@@ -165,19 +168,25 @@ impl<'a> Walk<'a> {
     }
 
     /// Asks for what only the class as a whole can tell.
-    fn visit_class(&mut self, class: &'a Entry) {
-        let (Some(route), Some(facts)) = (self.route_by_key(class), self.facts.of(class)) else {
-            return;
-        };
-        let mut questions = Vec::new();
+    fn visit_class(&mut self, class: &'a Entry, route: Option<&TypeRoute>) {
+        let (Some(route), Some(facts)) = (route, self.facts.of(class)) else { return };
         if self.may_have_folded_value(class) {
-            questions.push(Question::FoldedValue);
+            self.ask(route.clone(), Question::FoldedValue);
         }
-        questions.extend_from_slice(&facts.doubts.questions);
-        for question in questions {
-            let ways = vec![Probe { route: route.clone(), question }];
-            self.wishes.push(Wish { ways, subject: None });
+        for member in &facts.placement.members_to_ask {
+            self.ask(route.clone(), Question::Offset(member.clone()));
         }
+    }
+
+    fn visit_alignment(&mut self, ty: &Entry) {
+        if let Some(name) = self.facts.of(ty).and_then(TypeFacts::name_to_ask_alignment_by) {
+            self.ask(TypeRoute::new(Root::Type(name.clone())), Question::Alignment);
+        }
+    }
+
+    /// For a question that has only one way to an answer.
+    fn ask(&mut self, route: TypeRoute, question: Question) {
+        self.wishes.push(Wish { ways: vec![Probe { route, question }], subject: None });
     }
 
     fn may_have_folded_value(&mut self, class: &'a Entry) -> bool {

@@ -151,6 +151,40 @@ fn a_member_is_measured_in_device_code_wherever_it_is_declared() {
 }
 
 #[test]
+fn a_type_has_the_alignment_of_its_own_name_whichever_typedef_leads_to_it() {
+    let manifest = built(
+        "struct Raised { float a[4]; }; typedef Raised High __attribute__((aligned(16)));\n\
+         typedef struct { double a; } Lowered; typedef Lowered Low __attribute__((aligned(1)));\n\
+         typedef struct { float a[4]; } Own __attribute__((aligned(16))); using Alias = Own;\n\
+         enum Mode : int { On }; typedef Mode WideMode __attribute__((aligned(8)));\n\
+         typedef uchar3 Pixel __attribute__((aligned(2))); struct Holder { Pixel p; WideMode m; };\n\
+         __global__ void k(High* h, Low* l, Alias* a, Holder holder) {}",
+    );
+    assert_types(
+        &manifest,
+        &[
+            ("Raised", "16 bytes, aligned to 4; a: [f32; 4] at 0"),
+            ("Lowered", "8 bytes, aligned to 8; a: f64 at 0"),
+            ("Own", "16 bytes, aligned to 16; a: [f32; 4] at 0"),
+            ("Holder", "16 bytes, aligned to 8; p: uchar3 at 0; m: Mode at 8"),
+        ],
+    );
+}
+
+#[test]
+fn unnamed_classes_side_by_side_are_each_measured() {
+    let manifest = built(
+        "#pragma pack(2)\n\
+         struct S { struct { short a; int b; } one; struct { short c; double b, d; } two; };\n\
+         __global__ void k(S s) {}",
+    );
+    assert_types(
+        &manifest,
+        &[("S_two", "18 bytes, aligned to 2; c: i16 at 0; b: f64 at 2; d: f64 at 10")],
+    );
+}
+
+#[test]
 fn a_class_is_not_cudas_for_having_its_name() {
     let manifest = built(
         "namespace my { struct __half { short bits; }; }\n\

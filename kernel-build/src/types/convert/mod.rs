@@ -15,9 +15,10 @@ pub(super) use known::{base_type as scalar_of_base_type, is_cudas_own};
 
 use super::{
     Note,
-    facts::{Definedness, Facts, Misplacement},
+    facts::{Definedness, Facts},
     members::TooLarge,
     naming::Naming,
+    placement::Misplacement,
 };
 use crate::{
     limits,
@@ -42,8 +43,6 @@ pub(super) enum Unsupported {
     TooLarge(TooLarge),
     /// The compiler's code does not follow the compiler's own layout of a class.
     Misplaced(Misplacement),
-    /// It may not, and a member cannot be asked about.
-    MayBeMisplaced,
 }
 
 /// Completes "its parameter `x` ...".
@@ -54,27 +53,7 @@ impl std::fmt::Display for Unsupported {
             Self::Unmeasured(_) => f.write_str(
                 "could not be measured; give the type a name that is visible at the end of the file",
             ),
-            Self::Misplaced(misplacement) => {
-                let (part, used) = match misplacement {
-                    Misplacement::Size { stated, used } => {
-                        (format!("a class of {stated} bytes"), format!("in {used}"))
-                    }
-                    Misplacement::Offset { stated, used } => {
-                        (format!("a member at byte {stated}"), format!("at {used}"))
-                    }
-                };
-                write!(
-                    f,
-                    "has {part} that nvcc's device code lays out {used}; look for a `long double` \
-                     member, a final `[[no_unique_address]]` one, packing in a class with a base, \
-                     or a typedef that lowers an alignment"
-                )
-            }
-            Self::MayBeMisplaced => f.write_str(
-                "has a class that nvcc's device code may lay out in its own way, with a member \
-                 whose offset cannot be measured; replace any reference with a pointer, and rename \
-                 any member that another name hides",
-            ),
+            Self::Misplaced(misplacement) => misplacement.fmt(f),
             Self::TooLarge(TooLarge::Nesting) => write!(
                 f,
                 "nests types more than {} deep; flatten it, or pass it as `void*`",
@@ -186,11 +165,8 @@ impl<'a> Converter<'a> {
 
     fn check_placement(&self, ty: &Entry) -> Result<(), Unsupported> {
         let Some(facts) = self.facts.of(ty) else { return Ok(()) };
-        if let Some(misplacement) = facts.misplacement {
+        if let Some(misplacement) = facts.placement.fault {
             return Err(Unsupported::Misplaced(misplacement));
-        }
-        if facts.doubts.are_grave {
-            return Err(Unsupported::MayBeMisplaced);
         }
         // A typedef can raise the alignment of an unnamed struct, and leave its size as it is.
         if let Definedness::Defined { align, .. } = facts.definition

@@ -173,6 +173,17 @@ pub(super) const CODE: &[Feature] = &[
         &["$FUNCTION float f@(float x) { __shared__ $ALIGNED float s[$NUMBER]; s[threadIdx.x] = x; __syncthreads(); return s[0]; }"],
         "$OUT += §f@($VALUE);",
     ),
+    // It can also drop shared memory that is given one value, or is never read.
+    plain(
+        &["$FUNCTION float f@(float x) { __shared__ float s«[1]¦[4]»; if (!threadIdx.x) *s = x; __syncthreads(); return *s; }"],
+        "«$OUT += §f@($VALUE);¦$OUT += §f@(«1.5f¦2.5f»);¦§f@($VALUE);»",
+    ),
+    plain(
+        &["struct Far@ { static $DEVICE float f(float x, Tag = {}) «__attribute__((noinline)) { return x * x - 2; }¦
+             { return [](float v) __attribute__((noinline)) { return v * v - 2; }(x); }» };"],
+        "$OUT += §Far@::f(«1.7f¦$VALUE»);",
+    ),
+    plain(&[], "$OUT += «pow(3.0, (double)o[2])¦pow((double)o[1], (double)o[2])¦sin((double)o[2])»;"),
     table(
         &["«static¦» $DEVICE «const¦constexpr» «float¦int¦char» table@[«4¦»] «=¦» {1, $NUMBER, 3, $NUMBER};"],
         "$OUT += §table@[$INDEX];",

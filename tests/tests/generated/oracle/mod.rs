@@ -91,8 +91,12 @@ fn check(case: &Case, built: &Built, folder: &Path, verdict: &mut Verdict) {
     // The assertions make no code and move no line, so one compile serves for both comparisons.
     let main_file = folder.join(MAIN_FILE);
     let checked = case.source.clone() + &types::assertions(case, built, verdict);
-    fs::write(&main_file, checked).unwrap();
+    fs::write(&main_file, &checked).unwrap();
     let mut reference = plain_nvcc(case, folder, &[]);
+    if reference.is_ok() && checked.contains(types::FAILED_CHECK_MARK) {
+        fs::write(&main_file, checked + types::CHECKING_KERNEL).unwrap();
+        check_device_layouts(case, folder, verdict);
+    }
     fs::rename(&main_file, folder.join("checked.cu")).unwrap();
     fs::write(&main_file, &case.source).unwrap();
     if let Err(log) = &reference {
@@ -105,6 +109,16 @@ fn check(case: &Case, built: &Built, folder: &Path, verdict: &mut Verdict) {
     match reference {
         Ok(cubin) => compare_images(case, built, &cubin, folder, verdict),
         Err(log) => verdict.report_failure_of_nvcc(log),
+    }
+}
+
+fn check_device_layouts(case: &Case, folder: &Path, verdict: &mut Verdict) {
+    let ptx = match run_nvcc(case, folder, &["-ptx"], "checked.ptx") {
+        Ok(ptx) => String::from_utf8(ptx).unwrap(),
+        Err(log) => return verdict.report_failure_of_nvcc(log),
+    };
+    for line in ptx.lines().filter(|line| line.contains(types::FAILED_CHECK_MARK)) {
+        verdict.report(Kind::Type, line.trim().to_owned());
     }
 }
 
@@ -137,12 +151,16 @@ fn report_failed_assertions(log: &str, verdict: &mut Verdict) {
 
 /// The cubin, or the compiler's errors.
 fn plain_nvcc(case: &Case, folder: &Path, extra: &[&str]) -> Result<Vec<u8>, String> {
+    run_nvcc(case, folder, &[extra, &["-cubin"]].concat(), "nvcc.cubin")
+}
+
+fn run_nvcc(case: &Case, folder: &Path, flags: &[&str], file: &str) -> Result<Vec<u8>, String> {
     let mut command = Command::new(&*product::NVCC);
     command.current_dir(folder).args(case.flags()).arg(format!("-arch=sm_{}", case.arch));
-    command.args(extra).args(["-w", "-cubin", MAIN_FILE, "-o", "nvcc.cubin"]);
+    command.args(flags).args(["-w", MAIN_FILE, "-o", file]);
     let output = command.output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());
     }
-    Ok(fs::read(folder.join("nvcc.cubin")).unwrap())
+    Ok(fs::read(folder.join(file)).unwrap())
 }

@@ -22,14 +22,24 @@ template <class T, int Size, bool Signed> constexpr bool is_integer() {
   return false;
 }
 
+// A typedef's alignment follows a type into templates, but not into a pointer to member. The
+// generator gives no enum an alignment of its own.
+template <class T> struct ClassOf;
+template <class T> struct ClassOf<char T::*> { using type = T; };
+template <class T> constexpr size_t own_alignment() {
+  if constexpr (__is_enum(T)) return sizeof(T);
+  else return alignof(typename ClassOf<char T::*>::type);
+}
+
 // An enum of bool holds an unsigned byte.
 template <class T, bool = __is_enum(T)> struct Underlying { using type = void; };
 template <class T> struct Underlying<T, true> {
   using type = typename Pick<same<__underlying_type(T), bool>, unsigned char, __underlying_type(T)>::type;
 };
 
+template <class T> constexpr bool is_of_bool = same<__underlying_type(T), bool>;
 template <class T, class = void> constexpr bool has_sign = false;
-template <class T> constexpr bool has_sign<T, decltype(void(T{0}))> = !same<__underlying_type(T), bool>;
+template <class T> constexpr bool has_sign<T, decltype(void(T{0}))> = !is_of_bool<T>;
 
 // Adding const changes every type but a function and one that has it already.
 template <class T> constexpr bool is_read_only = same<T, const T>;

@@ -11,11 +11,17 @@ use crate::{
     product::{Built, Contents, Definition, Field, Scalar, Type, contents},
 };
 
+/// Makes code of the checks that are more than assertions. Each that fails stays in the PTX.
+pub(super) const CHECKING_KERNEL: &str = "__global__ void check(char* p) { Oracle::check(p); }";
+pub(super) const FAILED_CHECK_MARK: &str = "// not so in device code: ";
+
 pub(super) struct Assertions<'a> {
     pub case: &'a Case,
     pub built: &'a Built,
     pub verdict: &'a mut Verdict,
     text: String,
+    /// Statements about the object at `p`, for what only device code can show.
+    device_checks: String,
     aliases: usize,
     checked: BTreeSet<(&'a str, TypeId)>,
 }
@@ -36,12 +42,17 @@ pub(super) fn assertions(case: &Case, built: &Built, verdict: &mut Verdict) -> S
         built,
         verdict,
         text: String::new(),
+        device_checks: String::new(),
         aliases: 0,
         checked: BTreeSet::new(),
     };
     all.check_kernels();
     all.verdict.types = all.checked.len();
-    format!("{}struct Oracle {{\n{}}};\n", include_str!("traits.cuh"), all.text)
+    let Assertions { text, device_checks, .. } = all;
+    format!(
+        "{}struct Oracle {{\n{text}static __device__ void check(char* p) {{\n{device_checks}}}\n}};\n",
+        include_str!("traits.cuh")
+    )
 }
 
 impl<'a> Assertions<'a> {
@@ -91,15 +102,21 @@ impl<'a> Assertions<'a> {
                 );
             }
             Type::Scalar(scalar) => {
-                let condition = if mentions.is_some_and(|id| self.may_be_plain_integer(id)) {
+                let underlying = is_scalar(&format!("oracle::Underlying<{alias}>::type"), *scalar);
+                let condition = match mentions.map(|id| (id, &self.case.types[id])) {
                     // With no fixed type, or with `bool`, it has no value whose sign could matter.
-                    format!(
-                        "oracle::has_sign<{alias}> ? {} : sizeof({alias}) == {}",
-                        is_scalar(&format!("oracle::Underlying<{alias}>::type"), *scalar),
+                    Some((_, UserType::Enum(names))) if names.is_empty() => format!(
+                        "oracle::has_sign<{alias}> ? {underlying} : sizeof({alias}) == {}",
                         scalar.size()
-                    )
-                } else {
-                    is_scalar(alias, *scalar)
+                    ),
+                    // DWARF may list no names for these.
+                    Some((id, _)) if self.case.enums_in_templates.contains(&id) => {
+                        format!(
+                            "{underlying} || (oracle::is_of_bool<{alias}> && {})",
+                            scalar.size() == 1
+                        )
+                    }
+                    _ => is_scalar(alias, *scalar),
                 };
                 self.assert(&condition, &claim);
             }
@@ -120,19 +137,15 @@ impl<'a> Assertions<'a> {
         }
     }
 
-    /// Whether it is an enum for which DWARF may list no names, as for `std::byte`.
-    fn may_be_plain_integer(&self, id: TypeId) -> bool {
-        matches!(&self.case.types[id], UserType::Enum(names) if names.is_empty())
-            || self.case.enums_in_templates.contains(&id)
-    }
-
     fn check_definition(&mut self, name: &'a str, subject: &Subject) {
         let Subject { alias, place, mentions } = subject;
         let definition = &self.built.types[name];
         let claim = format!("{place} is {name}, {definition}");
         let Definition { layout, .. } = definition;
-        let has_layout =
-            format!("sizeof({alias}) == {} && alignof({alias}) == {}", layout.size, layout.align);
+        let has_layout = format!(
+            "sizeof({alias}) == {} && oracle::own_alignment<{alias}>() == {}",
+            layout.size, layout.align
+        );
         let written = mentions.map(|id| &self.case.types[id]);
         let is_new = mentions.is_some_and(|id| self.checked.insert((name, id)));
         match (contents(definition), written) {
@@ -166,6 +179,7 @@ impl<'a> Assertions<'a> {
             (Contents::Struct | Contents::Union, Some(UserType::Record(record))) => {
                 self.assert(&has_layout, &claim);
                 if is_new {
+                    self.check_on_device(&format!("({alias}*)p + 1"), layout.size, &claim);
                     self.check_members(name, alias, record);
                     self.check_default(name, record);
                 }
@@ -183,7 +197,15 @@ impl<'a> Assertions<'a> {
             if let Some(member) = record.members.iter().find(|member| member.name == field.name) {
                 found.insert(&field.name);
                 let condition = format!("__builtin_offsetof({alias}, {}) == {offset}", field.name);
-                self.assert(&condition, &format!("{place} is at {offset}"));
+                let claim = format!("{place} is at {offset}");
+                self.assert(&condition, &claim);
+                if !self.is_empty_record(member.mentions) {
+                    self.check_on_device(
+                        &format!("&(({alias}*)p)->{}", field.name),
+                        offset,
+                        &claim,
+                    );
+                }
                 let subject = self.subject(
                     &format!("decltype({alias}::{})", field.name),
                     place,
@@ -223,7 +245,10 @@ impl<'a> Assertions<'a> {
                     let offset = format!("__builtin_offsetof({alias}, {})", member.name);
                     let mut condition = "false".to_owned();
                     for field in definition.fields() {
-                        condition += &format!(" || {offset} == {}", field.offset);
+                        let other = record.members.iter().find(|other| other.name == field.name);
+                        if other.is_some_and(|other| self.is_empty_record(other.mentions)) {
+                            condition += &format!(" || {offset} == {}", field.offset);
+                        }
                     }
                     self.assert(&condition, &format!("{name}::{} shares a byte", member.name));
                 }
@@ -271,6 +296,13 @@ impl<'a> Assertions<'a> {
         let alias = format!("T{}", self.aliases);
         self.text += &format!("using {alias} = oracle::bare<{cpp}>;\n");
         Subject { alias, place, mentions }
+    }
+
+    /// nvcc's device code does not always follow `sizeof` and `offsetof`.
+    fn check_on_device(&mut self, address: &str, offset: u64, claim: &str) {
+        let comment = format!("{FAILED_CHECK_MARK}{claim}");
+        self.device_checks +=
+            &format!("if ((char*)({address}) - p != {offset}) asm volatile({comment:?});\n");
     }
 
     /// `claim` is what the manifest says, and is shown if `condition` is false.

@@ -141,7 +141,11 @@ impl Generator {
                 let ty = TypeName { spelling: "long double".to_owned(), ..TypeName::default() };
                 self.declare_member(draft, &ty, "", MemberForm::FieldOrBytes);
             }
-            12 if self.one_in(2) => self.add_realigned_member(draft),
+            12 if self.one_in(2) => {
+                let ty = self.earlier_type(3).unwrap_or_else(|| self.built_in_type());
+                let ty = self.realigned(draft, ty);
+                self.declare_member(draft, &ty, "", MemberForm::Field);
+            }
             8..=11 => self.add_initialised_member(draft),
             _ => {
                 let mut ty = self.earlier_type(2).unwrap_or_else(|| self.built_in_type());
@@ -166,7 +170,10 @@ impl Generator {
             1 => {
                 draft.body += "public: struct { ";
                 for _ in 0..2 {
-                    let ty = self.built_in_type();
+                    let mut ty = self.built_in_type();
+                    if self.one_in(4) {
+                        ty = self.realigned(draft, ty);
+                    }
                     self.declare_member(draft, &ty, "", MemberForm::Field);
                 }
                 draft.body += "}; ";
@@ -176,14 +183,12 @@ impl Generator {
     }
 
     /// A typedef can lower an alignment as well as raise it.
-    fn add_realigned_member(&mut self, draft: &mut Draft) {
+    fn realigned(&mut self, draft: &mut Draft, ty: TypeName) -> TypeName {
         self.case.may_be_misplaced = true;
-        let mut ty = self.earlier_type(3).unwrap_or_else(|| self.built_in_type());
-        let alias = format!("Realigned{}", self.number());
+        let spelling = format!("Realigned{}", self.number());
         draft.before +=
-            &format!("typedef {} {alias} __attribute__((aligned(«1¦2¦4¦32»))); ", ty.spelling);
-        ty.spelling = alias;
-        self.declare_member(draft, &ty, "", MemberForm::Field);
+            &format!("typedef {} {spelling} __attribute__((aligned(«1¦2¦4¦32»))); ", ty.spelling);
+        TypeName { spelling, ..ty }
     }
 
     fn add_bit_field(&mut self, draft: &mut Draft) {

@@ -1,29 +1,73 @@
-//! Decides which members' offsets must be measured in device code, and whether they have been.
+//! Whether device code puts a class's members where DWARF says that they are.
 //!
-//! Device code can have other offsets than DWARF, where a class is more than a plain C struct.
+//! It can depart from that where a class is more than a plain C struct, so there the offset of each
+//! member is asked for.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
 use gimli::constants::{DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_union_type};
 
 use super::{
     convert::scalar_of_base_type,
-    facts::{Definedness, Facts},
+    facts::{Definedness, Facts, TypeFacts},
     members::{Member, Members},
-    probe::Question,
 };
 use crate::{
     limits,
     read::dwarf::{Dwarf, Entry, Offset},
 };
 
-/// What is not yet known of one class's offsets.
+/// What the answers so far show of one class.
 #[derive(Debug, Default)]
-pub(super) struct Doubts {
-    pub questions: Vec<Question>,
-    /// Whether a member has no answer, in a class that device code has cause to lay out otherwise.
-    /// C++ cannot take the address of a reference, or name a member that another name hides.
-    pub are_grave: bool,
+pub(super) struct Placement {
+    pub fault: Option<Misplacement>,
+    /// The names of the members whose offsets are still to be asked for.
+    pub members_to_ask: Vec<String>,
+}
+
+/// What the host's ABI says, and what device code does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Misplacement {
+    Size {
+        stated: u64,
+        used: u64,
+    },
+    Offset {
+        stated: u64,
+        used: u64,
+    },
+    /// One member gives device code cause to depart, and the offset of one is not known. C++
+    /// cannot take the address of a reference, or name a member that another name hides.
+    Unconfirmed,
+}
+
+/// Completes "its parameter `x` ...".
+impl fmt::Display for Misplacement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const DEVICE_CODE: &str = "that nvcc's device code";
+        const CAUSES: &str = "look for a `long double` member, a final `[[no_unique_address]]` one, \
+            packing in a class with a base, or a typedef that lowers an alignment";
+        match self {
+            Self::Size { stated, used } => {
+                write!(
+                    f,
+                    "has a class of {stated} bytes {DEVICE_CODE} lays out in {used}; {CAUSES}"
+                )
+            }
+            Self::Offset { stated, used } => {
+                write!(
+                    f,
+                    "has a member at byte {stated} {DEVICE_CODE} lays out at {used}; {CAUSES}"
+                )
+            }
+            Self::Unconfirmed => write!(
+                f,
+                "has a class {DEVICE_CODE} may lay out in its own way, with a member whose offset \
+                 cannot be measured; replace any reference with a pointer, and rename any member \
+                 that another name hides"
+            ),
+        }
+    }
 }
 
 /// A member that is not an anonymous struct or union, but may lie inside one.
@@ -34,22 +78,31 @@ struct Leaf<'a> {
     distance: usize,
 }
 
-pub(super) struct OffsetCheck<'a> {
+pub(super) struct PlacementCheck<'a> {
     dwarf: &'a Dwarf,
     facts: &'a Facts,
     alignments: HashMap<Offset, Option<u64>>,
 }
 
-impl<'a> OffsetCheck<'a> {
+impl<'a> PlacementCheck<'a> {
     pub(super) fn new(dwarf: &'a Dwarf, facts: &'a Facts) -> Self {
         Self { dwarf, facts, alignments: HashMap::new() }
     }
 
-    pub(super) fn doubts_about(&mut self, class: &'a Entry) -> Doubts {
-        let mut doubts = Doubts::default();
-        if self.has_plain_layout(class, 0) {
-            return doubts;
+    pub(super) fn of(&mut self, class: &'a Entry, known: &TypeFacts) -> Placement {
+        let mut placement = Placement::default();
+        if let (Some(stated), Some(used)) = (class.size, known.stride)
+            && stated != used
+        {
+            placement.fault = Some(Misplacement::Size { stated, used });
+        } else if !self.has_plain_layout(class, 0) {
+            placement = self.of_members(class, known);
         }
+        placement
+    }
+
+    fn of_members(&mut self, class: &'a Entry, known: &TypeFacts) -> Placement {
+        let mut placement = Placement::default();
         let mut leaves = Vec::new();
         self.add_leaves(&mut leaves, &Leaf { entry: class, offset: 0, distance: 0 }, 0);
         let mut nearest = HashMap::new();
@@ -59,7 +112,7 @@ impl<'a> OffsetCheck<'a> {
         }
         let mut lacks_answer = false;
         let mut is_irregular = false;
-        for (index, leaf) in leaves.iter().enumerate() {
+        for leaf in &leaves {
             let Entry { name, ty, bits, .. } = leaf.entry;
             // A bit-field gets no field, and a member with no bytes of its own can lie anywhere.
             if bits.is_some() || self.is_empty(*ty) {
@@ -67,17 +120,25 @@ impl<'a> OffsetCheck<'a> {
             }
             let alignment = self.natural_alignment(*ty, 0);
             is_irregular |= !alignment.is_some_and(|to| leaf.offset.is_multiple_of(to));
-            if self.facts.of(class).is_some_and(|facts| facts.measured_members.contains(&index)) {
-                continue;
-            }
-            lacks_answer |= leaf.offset > 0;
-            if nearest[name] == leaf.distance && name != "__vptr" && !self.dwarf.is_reference(*ty) {
-                let member = name.clone();
-                doubts.questions.push(Question::Offset { index, member, offset: leaf.offset });
+            let can_ask =
+                nearest[name] == leaf.distance && name != "__vptr" && !self.dwarf.is_reference(*ty);
+            match known.member_offsets.get(name).filter(|_| can_ask) {
+                Some(&used) if used != leaf.offset => {
+                    placement
+                        .fault
+                        .get_or_insert(Misplacement::Offset { stated: leaf.offset, used });
+                }
+                Some(_) => {}
+                None => {
+                    lacks_answer |= leaf.offset > 0;
+                    placement.members_to_ask.extend(can_ask.then(|| name.clone()));
+                }
             }
         }
-        doubts.are_grave = lacks_answer && is_irregular;
-        doubts
+        if lacks_answer && is_irregular {
+            placement.fault.get_or_insert(Misplacement::Unconfirmed);
+        }
+        placement
     }
 
     /// `class` has the entry of a class, and where that lies in the outermost one.
