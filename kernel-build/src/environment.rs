@@ -87,10 +87,14 @@ impl Environment {
         self.get(name).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()
     }
 
-    /// A variable that holds flags, as a shell would split it.
+    /// A variable's words, as a shell would split them. With an open quote, it is one word.
+    pub(crate) fn words(&self, name: &str) -> Vec<String> {
+        let text = self.text(name).unwrap_or_default();
+        shlex::split(&text.replace('\\', "\\\\")).unwrap_or(vec![text])
+    }
+
     pub(crate) fn flags(&self, name: &str) -> VariableFlags {
-        let text = self.text(name).unwrap_or_default().replace('\\', "\\\\");
-        let mut words = shlex::split(&text).unwrap_or_default().into_iter();
+        let mut words = self.words(name).into_iter();
         let mut flags = VariableFlags::default();
         while let Some(word) = words.next() {
             match word.strip_prefix("-I").or_else(|| word.strip_prefix("-isystem")) {

@@ -25,6 +25,7 @@ mod report;
 mod robustness;
 mod run;
 mod setup;
+mod short_hash;
 mod toolkit;
 mod types;
 mod units;

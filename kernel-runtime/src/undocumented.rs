@@ -194,7 +194,8 @@ pub(crate) fn address_after_writes<T>(buffer: &impl DevicePtr<T>, stream: &CudaS
     address
 }
 
-/// Makes sure that cudarc orders a buffer of `home` from now on, if more than one stream is about.
+/// Makes sure that cudarc orders a buffer of `home` from now on, if it is used on another stream
+/// or `home` is borrowed.
 #[inline]
 fn keep_ordered(home: &CudaStream, stream: &CudaStream) -> Result<(), DriverError> {
     // A borrowed stream is not counted, though the default stream is always there beside it.

@@ -113,7 +113,7 @@ impl Composite for Describe<'_> {
 
     fn run(&self, runner: &Runner<'_>) -> Result<Stored<Compiled>> {
         let front = FrontEnd::new(runner, self.0)?;
-        let interface = unless_rejected(front.interface(Priority::Blocking(0)))?;
+        let interface = unless_rejected(front.hollow_pass(Priority::Blocking(0)))?;
         Ok(Stored::data(Compiled {
             interface: interface.unwrap_or_default(),
             inputs: front.text.named_files(),

@@ -90,9 +90,9 @@ fn compile_part(
         FrontEnd::new(&runner, Input::new(job, nvcc, arguments, file, &preprocessed.bytes))?;
     front.alias = format!("part{index}.cu");
     let priority = Priority::Cost(job.module.source_bytes());
-    let early = front.early_pass()?;
+    let early = front.hollow_pass_if_templates()?;
     let (hollow, code) = Jobs::join(
-        || front.run_once(&early, Priority::Cost(0)),
+        || front.hollow_pass_unless_done(&early, Priority::Cost(0)),
         || {
             if optimize {
                 front.whole_to(Code::LtoIr, &[arguments, &["-dlto".to_owned()]].concat(), priority)

@@ -126,7 +126,7 @@ fn declared_interface(
     let input = Input::new(job, nvcc, &[], &job.module.files[0], &preprocessed.bytes);
     let front = FrontEnd::new(&runner, input)?;
     inputs.extend(front.text.inputs());
-    Ok((front.interface(Priority::Blocking(0))?, inputs))
+    Ok((front.hollow_pass(Priority::Blocking(0))?, inputs))
 }
 
 fn apply_declarations(

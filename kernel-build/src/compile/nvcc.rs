@@ -57,7 +57,7 @@ impl Composite for CompileFile<'_> {
 }
 
 fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<Compiled>> {
-    let early = front.early_pass()?;
+    let early = front.hollow_pass_if_templates()?;
     if let Some(reason) = reason_to_stay_whole(file, front) {
         return compile_whole(front, file.wanted, &early, reason);
     }
@@ -75,7 +75,7 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
     order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
     let (hollow, mut units) = Jobs::join(
-        || front.run_once(&early, Priority::Cost(0)),
+        || front.hollow_pass_unless_done(&early, Priority::Cost(0)),
         || {
             front.runner.map(&order, |(index, unit)| {
                 let priority = Priority::Cost(unit.cost);
@@ -158,7 +158,7 @@ fn compile_whole(
 ) -> Result<Stored<Compiled>> {
     let priority = Priority::Cost(crate::units::whole_cost(&front.text));
     let (hollow, unit) = Jobs::join(
-        || front.run_once(hollow, Priority::Cost(0)),
+        || front.hollow_pass_unless_done(hollow, Priority::Cost(0)),
         || front.unit(&[], "", wanted, priority),
     );
     let unit = unit?;

@@ -8,7 +8,7 @@ use crate::{
     read::ptx::Ptx,
     run::{Context, Priority, Stored},
     types::{self, Interface, Probes, Real, hollow_edits},
-    units::Splitter,
+    units::{Splitter, has_realigning_typedef},
 };
 
 /// A debug compile takes time in the square of its kernels, so a huge file gets several.
@@ -28,25 +28,28 @@ pub(super) enum Hollow {
 
 impl FrontEnd<'_> {
     /// The type pass with empty bodies, which is quick.
-    pub(super) fn interface(&self, priority: Priority) -> Result<Interface> {
-        self.hollow_pass(&[], priority)
+    pub(super) fn hollow_pass(&self, priority: Priority) -> Result<Interface> {
+        self.hollow_pass_with(&[], priority)
     }
 
-    /// Runs that pass for a file with kernel templates, where it must come before the real compile.
-    /// Only it knows their instances, and whether there are too many.
-    pub(super) fn early_pass(&self) -> Result<Hollow> {
+    /// With kernel templates, the pass must come before the real compile. Only it knows their
+    /// instances, and whether there are too many.
+    pub(super) fn hollow_pass_if_templates(&self) -> Result<Hollow> {
         if !self.outline.has_kernel_templates() {
             return Ok(Hollow::NotRun);
         }
-        self.run_once(&Hollow::NotRun, Priority::Blocking(0))
+        self.hollow_pass_unless_done(&Hollow::NotRun, Priority::Blocking(0))
     }
 
-    /// Runs that pass, unless it has been run.
-    pub(super) fn run_once(&self, so_far: &Hollow, priority: Priority) -> Result<Hollow> {
+    pub(super) fn hollow_pass_unless_done(
+        &self,
+        so_far: &Hollow,
+        priority: Priority,
+    ) -> Result<Hollow> {
         if !matches!(so_far, Hollow::NotRun) {
             return Ok(so_far.clone());
         }
-        Ok(unless_rejected(self.interface(priority))?.map_or(Hollow::Rejected, Hollow::Typed))
+        Ok(unless_rejected(self.hollow_pass(priority))?.map_or(Hollow::Rejected, Hollow::Typed))
     }
 
     /// The `hollow` interface, if the `real` compile has the same kernels with the same types.
@@ -54,7 +57,7 @@ impl FrontEnd<'_> {
         let Hollow::Typed(mut interface) = hollow else { return Ok(None) };
         let missing = interface.missing_variables(real);
         if !missing.is_empty() {
-            interface = self.hollow_pass(&missing, Priority::Blocking(0))?;
+            interface = self.hollow_pass_with(&missing, Priority::Blocking(0))?;
         }
         let agrees = interface.agrees_with(real);
         Ok(agrees.then(|| interface.checked_against(real)))
@@ -66,13 +69,17 @@ impl FrontEnd<'_> {
         hollow: Hollow,
         real: &Real<'_>,
     ) -> Result<Interface> {
-        if let Some(interface) = self.confirmed(hollow, real)? {
+        // The real compile's stubs do not show the layouts behind pointers, which bodies can decide.
+        if !has_realigning_typedef(&self.text)
+            && let Some(interface) = self.confirmed(hollow, real)?
+        {
             return Ok(interface);
         }
         Ok(self.type_pass(&[], &[], Priority::Blocking(0))?.checked_against(real))
     }
 
-    fn hollow_pass(&self, variables: &[&str], priority: Priority) -> Result<Interface> {
+    /// Also asks about the `variables` of these symbols.
+    fn hollow_pass_with(&self, variables: &[&str], priority: Priority) -> Result<Interface> {
         let passes =
             self.outline.kernel_count().div_ceil(KERNELS_PER_TYPE_PASS).min(MOST_TYPE_PASSES);
         if passes > 1
@@ -134,7 +141,7 @@ impl FrontEnd<'_> {
         let outcome = self.compile(context, &rendered, &arguments, ReadInterface);
         // Too many instances make an error of their own, but another can come first.
         let is_rejected = outcome.as_ref().err().and_then(Error::rejection_log).is_some();
-        if is_rejected && probes.is_first_round() && self.outline.has_kernel_templates() {
+        if is_rejected && probes.is_first_try() && self.outline.has_kernel_templates() {
             self.refuse_too_many_kernels(context)?;
         }
         let finished = outcome?.data;

@@ -61,11 +61,7 @@ impl Flags {
         environment: Option<&Environment>,
     ) -> Result<Self> {
         let mut flags = Self::default();
-        let words = |variable| -> Vec<String> {
-            let text =
-                environment.and_then(|environment| environment.text(variable)).unwrap_or_default();
-            shlex::split(&text.replace('\\', "\\\\")).unwrap_or(vec![text])
-        };
+        let words = |variable| environment.map(|known| known.words(variable)).unwrap_or_default();
         flags.add_all(&words("NVCC_PREPEND_FLAGS"), "NVCC_PREPEND_FLAGS", root)?;
         flags
             .preprocessor

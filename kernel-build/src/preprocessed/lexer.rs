@@ -130,6 +130,21 @@ impl<'a> Text<'a> {
         tokens.map(|token| self.word(token)).filter(|word| !word.is_empty())
     }
 
+    /// The token after the parentheses that `open` opens, or `open` itself if it opens none.
+    pub(crate) fn after_parentheses(&self, open: usize) -> usize {
+        let mut depth = 0_usize;
+        for token in open..self.tokens.len() {
+            match self.punctuation(token) {
+                b'(' => depth += 1,
+                _ if depth == 0 => return token,
+                b')' if depth == 1 => return token + 1,
+                b')' => depth -= 1,
+                _ => {}
+            }
+        }
+        self.tokens.len()
+    }
+
     pub(crate) fn location_of_line(&self, line: u32) -> Location {
         let Line { file, number, .. } = self.lines[line as usize];
         Location { file: self.files[file].path.clone(), line: number }

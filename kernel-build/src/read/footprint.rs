@@ -10,6 +10,7 @@ use super::{
     ptx_addresses,
     ptx_body::{Body, Statement},
 };
+use crate::short_hash::short_hash;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Footprint {
@@ -45,11 +46,11 @@ impl Footprint {
         }
         let mut shared_of_callees = BTreeSet::new();
         for function in &ptx.functions {
-            let body = Body::parse(function.body);
-            shared_of_callees.extend(survey.function(&body).shared);
+            shared_of_callees.extend(survey.function(&Body::parse(function.body)).shared);
             let symbol = original(function.symbol).to_owned();
             if symbol.starts_with("__internal_") {
-                *survey.footprint.library_functions.entry(symbol).or_default() += &code_hash(&body);
+                *survey.footprint.library_functions.entry(symbol).or_default() +=
+                    &code_hash(function.body);
             } else {
                 survey.footprint.functions.insert(symbol);
             }
@@ -199,24 +200,22 @@ fn original(symbol: &str) -> &str {
     }
 }
 
-/// Leaves out labels and the stack frame's name, which count the functions before this one.
-fn code_hash(body: &Body<'_>) -> String {
+/// Leaves out what counts the code before this function: comments, and its number in names.
+fn code_hash(body: &str) -> String {
     let mut code = String::new();
-    for statement in &body.statements {
-        code += statement.opcode;
-        for word in body.words(statement) {
-            if !word.text.starts_with("$L__") && !word.text.starts_with("__local_depot") {
-                code.push(' ');
-                code += word.text;
+    for line in body.lines() {
+        let statement = line.split("//").next().unwrap_or_default();
+        let numbered =
+            ["$L__BB", "__local_depot"].iter().find_map(|stem| statement.split_once(stem));
+        match numbered {
+            Some((before, after)) => {
+                code += before;
+                code += after.trim_start_matches(|c: char| c.is_ascii_digit());
             }
+            None => code += statement,
         }
-        code.push(';');
     }
     short_hash(&code)
-}
-
-pub(crate) fn short_hash(text: &str) -> String {
-    blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
 }
 
 #[cfg(test)]
@@ -258,6 +257,17 @@ mod tests {
             footprint("{ .reg .b32 table; mov.b32 table, 1; }").variables[0].usage,
             Use::None
         );
+    }
+
+    #[test]
+    fn copies_of_a_function_differ_by_all_but_their_place_in_the_file() {
+        let code =
+            "mov.u64 %SP, __local_depot1; // callseq 3\n@%p bra $L__BB1_2;\nadd.s32 %r, %r, 1;";
+        assert_eq!(code_hash(code), code_hash(&code.replace("t1", "t7").replace("BB1", "BB7")));
+        assert_eq!(code_hash(code), code_hash(&code.replace("seq 3", "seq 4")));
+        for (old, new) in [("@%p", "@!%p"), ("_2", "_3"), (", 1", ", -1")] {
+            assert_ne!(code_hash(code), code_hash(&code.replace(old, new)), "{new}");
+        }
     }
 
     #[test]

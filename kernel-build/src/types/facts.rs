@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use gimli::constants::DW_TAG_enumeration_type;
 use kernel_manifest::DefaultValue;
 
-use super::placement::{Placement, PlacementCheck};
+use super::{
+    overlap::Overlaps,
+    placement::{Placement, PlacementCheck},
+};
 use crate::read::{
     demangle::demangle_with_casts,
     dwarf::{Dwarf, Entry, Offset},
@@ -86,7 +88,7 @@ impl Facts {
                 let value = sample.and_then(|initialiser| read(initialiser, size));
                 known.default = Some(value.unwrap_or(DefaultValue::NotConstant));
             }
-            known.add(&answer, function, subject);
+            known.add(&answer, function);
         }
         let mut holders = HashMap::<_, usize>::new();
         for known in facts.types.values() {
@@ -97,6 +99,7 @@ impl Facts {
             known.settle_alignment();
         }
         facts.check_placements(dwarf);
+        facts.drop_shifted_defaults(dwarf);
         facts
     }
 
@@ -108,6 +111,18 @@ impl Facts {
         }
         for (id, placement) in all {
             self.types.entry(id).or_default().placement = placement;
+        }
+    }
+
+    fn drop_shifted_defaults(&mut self, dwarf: &Dwarf) {
+        let mut overlaps = Overlaps::default();
+        for (id, known) in &mut self.types {
+            if let (Some(DefaultValue::Bytes(_)), Some(class)) =
+                (&known.default, dwarf.entries.get(id))
+                && overlaps.are_in(dwarf, class, 0)
+            {
+                known.default = Some(DefaultValue::NotConstant);
+            }
         }
     }
 
@@ -136,19 +151,20 @@ impl Facts {
 }
 
 impl TypeFacts {
-    /// The type's name, if its alignment is still to be asked for by that.
-    pub(super) fn name_to_ask_alignment_by(&self) -> Option<&String> {
-        self.name.as_ref().filter(|_| self.has_other_alignment && self.alignment_by_name.is_none())
+    pub(super) fn is_alignment_in_doubt(&self) -> bool {
+        self.has_other_alignment && self.alignment_by_name.is_none()
     }
 
     fn settle_alignment(&mut self) {
-        if let Definedness::Defined { align, .. } = &mut self.definition {
+        if self.is_alignment_in_doubt() {
+            self.definition = Definedness::Unknown;
+        } else if let Definedness::Defined { align, .. } = &mut self.definition {
             *align = self.alignment_by_name.unwrap_or(*align);
         }
     }
 
     /// An answer that cannot be read leaves the fact unknown.
-    fn add(&mut self, answer: &[&str], probe: &Function<'_>, subject: &Entry) -> Option<()> {
+    fn add(&mut self, answer: &[&str], probe: &Function<'_>) -> Option<()> {
         match *answer {
             ["key", key] => {
                 self.key = key.parse().ok()?;
@@ -161,9 +177,7 @@ impl TypeFacts {
             ["undefined"] => self.definition = Definedness::Undefined,
             ["layout", as_reached, bare, is_signed] => {
                 self.has_other_alignment = as_reached != bare;
-                // An enum's own attribute cannot be told from a typedef's, and must not be lost.
-                let is_enum = subject.tag == DW_TAG_enumeration_type;
-                let align = alignment(if is_enum { as_reached } else { bare })?;
+                let align = alignment(as_reached)?;
                 self.definition = Definedness::Defined { align, is_signed: is_signed == "1" };
                 self.stride = Some(bytes_added(probe.body));
             }

@@ -1,10 +1,10 @@
 //! The data members of a class, with those that it inherits.
 
-use gimli::constants::{DW_TAG_inheritance, DW_TAG_member};
+use gimli::constants::{DW_TAG_enumeration_type, DW_TAG_inheritance, DW_TAG_member};
 
 use crate::{
     limits,
-    read::dwarf::{Dwarf, Entry},
+    read::dwarf::{Dwarf, Entry, Offset},
 };
 
 pub(super) struct Member<'a> {
@@ -86,6 +86,16 @@ impl<'a> Members<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// Whether `ty` is a class with no data members, or an array of such.
+pub(super) fn is_empty_class(dwarf: &Dwarf, ty: Option<Offset>) -> bool {
+    match dwarf.held(ty) {
+        Some(held) if held.tag != DW_TAG_enumeration_type => {
+            Members::list_of(dwarf, held).is_empty()
+        }
+        _ => false,
     }
 }
 

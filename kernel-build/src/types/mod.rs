@@ -10,6 +10,7 @@ mod hollow;
 mod interface;
 mod members;
 mod naming;
+mod overlap;
 mod placement;
 mod probe;
 mod reader;

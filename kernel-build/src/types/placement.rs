@@ -10,7 +10,7 @@ use gimli::constants::{DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_union_t
 use super::{
     convert::scalar_of_base_type,
     facts::{Definedness, Facts, TypeFacts},
-    members::{Member, Members},
+    members::{Member, Members, is_empty_class},
 };
 use crate::{
     limits,
@@ -26,7 +26,7 @@ pub(super) struct Placement {
 }
 
 /// What the host's ABI says, and what device code does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Misplacement {
     Size {
         stated: u64,
@@ -36,9 +36,8 @@ pub(super) enum Misplacement {
         stated: u64,
         used: u64,
     },
-    /// One member gives device code cause to depart, and the offset of one is not known. C++
-    /// cannot take the address of a reference, or name a member that another name hides.
-    Unconfirmed,
+    /// Device code has cause to depart from the layout, and this member's offset is not known.
+    Unconfirmed(String),
 }
 
 /// Completes "its parameter `x` ...".
@@ -60,22 +59,30 @@ impl fmt::Display for Misplacement {
                     "has a member at byte {stated} {DEVICE_CODE} lays out at {used}; {CAUSES}"
                 )
             }
-            Self::Unconfirmed => write!(
+            Self::Unconfirmed(member) => write!(
                 f,
-                "has a class {DEVICE_CODE} may lay out in its own way, with a member whose offset \
-                 cannot be measured; replace any reference with a pointer, and rename any member \
-                 that another name hides"
+                "has a class {DEVICE_CODE} may lay out in its own way, in which the offset of \
+                 `{member}` cannot be measured, as that of a reference or a hidden name cannot; \
+                 change that member, or give every member its natural alignment"
             ),
         }
     }
 }
 
-/// A member that is not an anonymous struct or union, but may lie inside one.
+/// A member that has bytes of its own, and may lie inside anonymous structs and unions.
 struct Leaf<'a> {
     entry: &'a Entry,
+    place: Place,
+}
+
+/// Where a member lies in the outermost class.
+#[derive(Clone, Copy, Default)]
+struct Place {
     offset: u64,
     /// How many steps of inheritance away it is declared.
     distance: usize,
+    /// How many anonymous classes are around it.
+    depth: usize,
 }
 
 pub(super) struct PlacementCheck<'a> {
@@ -102,56 +109,71 @@ impl<'a> PlacementCheck<'a> {
     }
 
     fn of_members(&mut self, class: &'a Entry, known: &TypeFacts) -> Placement {
-        let mut placement = Placement::default();
         let mut leaves = Vec::new();
-        self.add_leaves(&mut leaves, &Leaf { entry: class, offset: 0, distance: 0 }, 0);
-        let mut nearest = HashMap::new();
-        for leaf in &leaves {
-            let distance = nearest.entry(&leaf.entry.name).or_insert(leaf.distance);
-            *distance = leaf.distance.min(*distance);
-        }
-        let mut lacks_answer = false;
-        let mut is_irregular = false;
-        for leaf in &leaves {
-            let Entry { name, ty, bits, .. } = leaf.entry;
-            // A bit-field gets no field, and a member with no bytes of its own can lie anywhere.
-            if bits.is_some() || self.is_empty(*ty) {
+        self.add_leaves(&mut leaves, class, Place::default());
+        let mut placement = Placement::default();
+        let mut unconfirmed = None;
+        for (leaf, can_ask) in leaves.iter().zip(self.which_can_be_asked_for(&leaves)) {
+            let name = &leaf.entry.name;
+            let stated = leaf.place.offset;
+            if can_ask && let Some(&used) = known.member_offsets.get(name) {
+                if used != stated {
+                    placement.fault.get_or_insert(Misplacement::Offset { stated, used });
+                }
                 continue;
             }
-            let alignment = self.natural_alignment(*ty, 0);
-            is_irregular |= !alignment.is_some_and(|to| leaf.offset.is_multiple_of(to));
-            let can_ask =
-                nearest[name] == leaf.distance && name != "__vptr" && !self.dwarf.is_reference(*ty);
-            match known.member_offsets.get(name).filter(|_| can_ask) {
-                Some(&used) if used != leaf.offset => {
-                    placement
-                        .fault
-                        .get_or_insert(Misplacement::Offset { stated: leaf.offset, used });
-                }
-                Some(_) => {}
-                None => {
-                    lacks_answer |= leaf.offset > 0;
-                    placement.members_to_ask.extend(can_ask.then(|| name.clone()));
-                }
+            if can_ask {
+                placement.members_to_ask.push(name.clone());
+            }
+            // Nothing comes before the first byte that could move it.
+            if stated > 0 {
+                unconfirmed.get_or_insert(name);
             }
         }
-        if lacks_answer && is_irregular {
-            placement.fault.get_or_insert(Misplacement::Unconfirmed);
+        if let Some(name) = unconfirmed
+            && !leaves.iter().all(|leaf| self.is_naturally_aligned(leaf))
+        {
+            placement.fault.get_or_insert(Misplacement::Unconfirmed(name.clone()));
         }
         placement
     }
 
-    /// `class` has the entry of a class, and where that lies in the outermost one.
-    fn add_leaves(&self, leaves: &mut Vec<Leaf<'a>>, class: &Leaf<'a>, depth: usize) {
-        for member in Members::list_of(self.dwarf, class.entry) {
-            let offset = class.offset.saturating_add(member.offset());
-            let distance = class.distance + member.distance;
-            match self.anonymous_class(&member) {
-                Some(_) if depth > limits::TYPE_NESTING || leaves.len() > limits::FIELDS => {}
-                Some(entry) => {
-                    self.add_leaves(leaves, &Leaf { entry, offset, distance }, depth + 1)
-                }
-                None => leaves.push(Leaf { entry: member.entry, offset, distance }),
+    /// C++ cannot take the address of a reference, or name a member that a nearer one hides.
+    fn which_can_be_asked_for(&self, leaves: &[Leaf<'_>]) -> Vec<bool> {
+        let mut nearest = HashMap::new();
+        for Leaf { entry, place } in leaves {
+            let distance = nearest.entry(&entry.name).or_insert(place.distance);
+            *distance = place.distance.min(*distance);
+        }
+        let mut answers = Vec::new();
+        for Leaf { entry, place } in leaves {
+            let has_own_name = nearest[&entry.name] == place.distance && entry.name != "__vptr";
+            answers.push(has_own_name && !self.dwarf.is_reference(entry.ty));
+        }
+        answers
+    }
+
+    fn is_naturally_aligned(&mut self, leaf: &Leaf<'_>) -> bool {
+        let alignment = self.natural_alignment(leaf.entry.ty, 0);
+        alignment.is_some_and(|alignment| leaf.place.offset.is_multiple_of(alignment))
+    }
+
+    /// Adds those of `class`, which lies at `start`.
+    fn add_leaves(&self, leaves: &mut Vec<Leaf<'a>>, class: &'a Entry, start: Place) {
+        if start.depth > limits::TYPE_NESTING || leaves.len() > limits::FIELDS {
+            return;
+        }
+        for member in Members::list_of(self.dwarf, class) {
+            let entry = member.entry;
+            let place = Place {
+                offset: start.offset.saturating_add(member.offset()),
+                distance: start.distance + member.distance,
+                depth: start.depth + 1,
+            };
+            if let Some(inner) = self.anonymous_class(&member) {
+                self.add_leaves(leaves, inner, place);
+            } else if entry.bits.is_none() && !is_empty_class(self.dwarf, entry.ty) {
+                leaves.push(Leaf { entry, place });
             }
         }
     }
@@ -211,12 +233,7 @@ impl<'a> PlacementCheck<'a> {
         Some(largest)
     }
 
-    fn is_empty(&self, ty: Option<Offset>) -> bool {
-        let class = self.dwarf.held(ty).filter(|held| held.tag != DW_TAG_enumeration_type);
-        class.is_some_and(|class| Members::list_of(self.dwarf, class).is_empty())
-    }
-
     fn anonymous_class(&self, member: &Member<'a>) -> Option<&'a Entry> {
-        self.dwarf.innermost(member.entry.ty).filter(|_| member.is_anonymous())
+        if member.is_anonymous() { self.dwarf.innermost(member.entry.ty) } else { None }
     }
 }

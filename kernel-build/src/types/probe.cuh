@@ -1,8 +1,8 @@
 // Makes the compiler say what DWARF leaves out. Each answer is a comment in the PTX of a function
 // whose parameter points to the type in question, which ties the answer to the type's DWARF entry.
 //
-// This text must be valid C++11, and can use no macro. Calls are qualified, since looking into an
-// argument's namespaces would instantiate its type.
+// This text must be valid C++11, and is not preprocessed: probe.rs fills in the words in capitals.
+// Calls are qualified, since looking into an argument's namespaces would instantiate its type.
 
 // A type without its qualifiers, pointers and array bounds.
 template <class T> struct __kb_bare { typedef T type; };
@@ -113,7 +113,7 @@ template <class T> struct __kb_if_constant<T, typename __kb_if< ::__kb_make<T>()
 template <class T, bool = __kb_is_trivial<T>::value> struct __kb_take_sample : __kb_if_constant<T> {};
 template <class T> struct __kb_take_sample<T, true> { static DEVICE void ask() { ::__kb_trivial<T>(0); } };
 
-template <class T, bool = sizeof(T) <= (1 << 20) && __has_trivial_destructor(T) && !__is_polymorphic(T), class = void>
+template <class T, bool = sizeof(T) <= LARGEST_SAMPLE && __has_trivial_destructor(T) && !__is_polymorphic(T), class = void>
 struct __kb_default { static DEVICE void ask() { ::__kb_no_sample<T>(0); } };
 template <class T> struct __kb_default<T, true, decltype(void(__kb_sample<T>{T{}, 1}))> : __kb_take_sample<T> {};
 
@@ -150,7 +150,8 @@ template <class T> DEVICE void __kb_keep(const volatile T& parameter) { ::__kb_o
 
 // The compiler cannot count instances, and takes many minutes over tens of thousands. So one in 64
 // takes one of 65,536 seats by its hash, and a seat taken twice is an error. That is all but sure to
-// happen past the limit, and rare far below it. The instances are then counted, without making code.
+// happen past the limit, and happens to 3% of files with 4,096 instances. The instances are then
+// counted, without making code. If they are few enough, the pass goes on without this check.
 template <unsigned long long Number> struct __kb_seat {};
 template <unsigned long long Hash, bool = PARAMETER_EXTENT == 3 && Hash % 64 == 0> struct __kb_instance {};
 template <unsigned long long Hash> struct __kb_instance<Hash, true> {

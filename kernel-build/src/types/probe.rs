@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::facts::LARGEST_SAMPLE;
 use crate::read::diagnostics::split_location;
 
 const TEMPLATES: &str = include_str!("probe.cuh");
@@ -111,6 +112,11 @@ impl Probes {
         self.asked.is_empty()
     }
 
+    /// Only the first try of the first round has the check for too many instances.
+    pub(crate) fn is_first_try(&self) -> bool {
+        self.is_first_round() && self.parameters == Extent::DefaultValue
+    }
+
     /// Goes before the user's code. `attribute` spells `device` and the like as that code does.
     pub(crate) fn prelude(&self, attribute: impl Fn(&str) -> String) -> String {
         let device = attribute("device");
@@ -122,6 +128,7 @@ impl Probes {
         let extent = (self.parameters as u8).to_string();
         code = code.replace("DEVICE", &device).replace("HOST", &attribute("host"));
         code = code.replace("PARAMETER_EXTENT", &extent);
+        code = code.replace("LARGEST_SAMPLE", &LARGEST_SAMPLE.to_string());
         if self.asked.iter().any(|probe| probe.question == Question::Bases) {
             code += BASES_TEMPLATE;
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     convert::is_cudas_own,
-    facts::{Definedness, Facts, LARGEST_SAMPLE, TypeFacts},
+    facts::{Definedness, Facts, LARGEST_SAMPLE},
     members::Members,
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
@@ -171,22 +171,25 @@ impl<'a> Walk<'a> {
     fn visit_class(&mut self, class: &'a Entry, route: Option<&TypeRoute>) {
         let (Some(route), Some(facts)) = (route, self.facts.of(class)) else { return };
         if self.may_have_folded_value(class) {
-            self.ask(route.clone(), Question::FoldedValue);
+            self.ask(class, route.clone(), Question::FoldedValue);
         }
         for member in &facts.placement.members_to_ask {
-            self.ask(route.clone(), Question::Offset(member.clone()));
+            self.ask(class, route.clone(), Question::Offset(member.clone()));
         }
     }
 
     fn visit_alignment(&mut self, ty: &Entry) {
-        if let Some(name) = self.facts.of(ty).and_then(TypeFacts::name_to_ask_alignment_by) {
-            self.ask(TypeRoute::new(Root::Type(name.clone())), Question::Alignment);
+        if let Some(facts) = self.facts.of(ty)
+            && facts.is_alignment_in_doubt()
+            && let Some(name) = &facts.name
+        {
+            self.ask(ty, TypeRoute::new(Root::Type(name.clone())), Question::Alignment);
         }
     }
 
-    /// For a question that has only one way to an answer.
-    fn ask(&mut self, route: TypeRoute, question: Question) {
-        self.wishes.push(Wish { ways: vec![Probe { route, question }], subject: None });
+    /// For a question about `ty` that has only one way to an answer.
+    fn ask(&mut self, ty: &Entry, route: TypeRoute, question: Question) {
+        self.wishes.push(Wish { ways: vec![Probe { route, question }], subject: Some(ty.id) });
     }
 
     fn may_have_folded_value(&mut self, class: &'a Entry) -> bool {
@@ -222,9 +225,7 @@ impl<'a> Walk<'a> {
                 continue;
             }
             let name = unqualified(&demangle(&enumerator.name)).to_owned();
-            let probe =
-                Probe { route: route.clone(), question: Question::Enumerator { index, name } };
-            self.wishes.push(Wish { ways: vec![probe], subject: Some(ty.id) });
+            self.ask(ty, route.clone(), Question::Enumerator { index, name });
         }
     }
 }

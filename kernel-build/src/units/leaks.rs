@@ -1,53 +1,52 @@
 //! Ways in which one body can change the meaning of another, and leave no trace in its own PTX.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
-use super::WholeReason;
-use crate::preprocessed::{Outline, Role, Text};
+use super::{WholeReason, shared_memory::array_with_several_alignments};
+use crate::preprocessed::Text;
 
 pub(crate) fn leak_between_bodies(text: &Text<'_>) -> Option<WholeReason> {
-    let mut alignments = HashMap::new();
     for token in 0..text.tokens.len() {
-        if !matches!(text.tokens[token].first, b'f' | b'e') {
-            continue;
-        }
-        match text.word(token) {
-            b"friend" if is_late_friend(text, token) => return Some(WholeReason::LateFriend),
-            b"extern" => {
-                // All declarations of a name are of one array, which has the largest alignment
-                // that any of them asks for, even one in code that never uses it.
-                let Some(array) = DynamicShared::around(text, token) else { continue };
-                if *alignments.entry(array.name).or_insert(array.alignment.clone())
-                    != array.alignment
-                {
-                    let name = String::from_utf8_lossy(array.name).into_owned();
-                    return Some(WholeReason::SharedMemory(name));
-                }
-            }
-            _ => {}
+        let is_friend = text.tokens[token].first == b'f' && text.word(token) == b"friend";
+        if is_friend && is_late_friend(text, token) {
+            return Some(WholeReason::LateFriend);
         }
     }
-    None
+    if has_realigning_typedef(text) {
+        return Some(WholeReason::RealigningTypedef);
+    }
+    array_with_several_alignments(text).map(WholeReason::SharedMemory)
 }
 
-/// For each `extern __shared__` array, the token of its first declaration. The compiler lists
-/// them in that order only if they are all in the bodies of plain kernels, so others have none.
-pub(super) fn order_of_dynamic_shared<'a>(
-    text: &Text<'a>,
-    outline: &Outline,
-) -> HashMap<&'a [u8], Option<usize>> {
-    let mut order = HashMap::new();
-    for token in (0..text.tokens.len()).filter(|token| text.word(*token) == b"extern") {
-        let Some(array) = DynamicShared::around(text, token) else { continue };
-        let is_in_plain_kernel = outline.function_whose_body_has(token).is_some_and(|function| {
-            function.role == Role::Kernel && !(function.is_template || function.is_internal)
-        });
-        let first = order.entry(array.name).or_insert(Some(token));
-        if !is_in_plain_kernel {
-            *first = None;
+/// A template's instance is the same for such a typedef as for the type behind it, and is laid out
+/// for whichever comes first. That may be in a body.
+pub(crate) fn has_realigning_typedef(text: &Text<'_>) -> bool {
+    for token in 0..text.tokens.len() {
+        let is_request = matches!(text.tokens[token].first, b'a' | b'_')
+            && asks_for_alignment(text.word(token))
+            && is_attribute(text, token);
+        if !is_request {
+            continue;
+        }
+        // Before a brace, the alignment is a class's own.
+        let tokens = statement_around(text, token);
+        if text.punctuation(tokens.end) == b';'
+            && text.words(tokens).any(|word| matches!(word, b"typedef" | b"using"))
+        {
+            return true;
         }
     }
-    order
+    false
+}
+
+/// Templates have parameters called `align` and `aligned`, as in `using T = Array<float, align>`.
+fn is_attribute(text: &Text<'_>, token: usize) -> bool {
+    let follows_attribute = token >= 3 && text.word(token - 3) == b"__attribute__";
+    follows_attribute || text.punctuation(token + 1) == b'('
+}
+
+pub(super) fn asks_for_alignment(word: &[u8]) -> bool {
+    matches!(word, b"aligned" | b"__aligned__" | b"align" | b"alignas")
 }
 
 /// A friend that is declared `constexpr` or `auto` with no body can get one when some template is
@@ -63,38 +62,8 @@ fn is_late_friend(text: &Text<'_>, friend: usize) -> bool {
         && !words.iter().any(|word| matches!(*word, b"template" | b"operator" | b"delete"))
 }
 
-/// A declaration like `extern __shared__ __align__(64) char name[]`.
-struct DynamicShared<'a> {
-    name: &'a [u8],
-    /// The tokens in the parentheses of each request for an alignment.
-    alignment: Vec<&'a [u8]>,
-}
-
-impl<'a> DynamicShared<'a> {
-    fn around(text: &Text<'a>, token: usize) -> Option<Self> {
-        let tokens = statement_around(text, token);
-        if !text.words(tokens.clone()).any(|word| matches!(word, b"shared" | b"__shared__")) {
-            return None;
-        }
-        let mut name = None;
-        let mut alignment = Vec::new();
-        let mut depth = 0_usize;
-        for token in tokens {
-            let word = text.word(token);
-            if depth > 0 || matches!(word, b"aligned" | b"__aligned__" | b"align" | b"alignas") {
-                depth += usize::from(text.punctuation(token + 1) == b'(');
-                depth = depth.saturating_sub(usize::from(text.punctuation(token) == b')'));
-                alignment.push(text.spelling(token));
-            } else if !word.is_empty() && text.punctuation(token + 1) == b'[' {
-                name = Some(word);
-            }
-        }
-        Some(Self { name: name?, alignment })
-    }
-}
-
 /// The tokens between the nearest semicolons or braces. No real statement of these kinds is long.
-fn statement_around(text: &Text<'_>, token: usize) -> Range<usize> {
+pub(super) fn statement_around(text: &Text<'_>, token: usize) -> Range<usize> {
     const MOST_TOKENS: usize = 512;
     let first = token.saturating_sub(MOST_TOKENS);
     let last = text.tokens.len().min(token + MOST_TOKENS);

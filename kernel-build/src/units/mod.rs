@@ -10,12 +10,13 @@ mod leaks;
 mod reach;
 mod reached;
 mod safety;
+mod shared_memory;
 mod whole_reason;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use grouping::{Item, group};
-pub(crate) use leaks::leak_between_bodies;
+pub(crate) use leaks::{has_realigning_typedef, leak_between_bodies};
 use reach::Reach;
 pub(crate) use reached::Reached;
 pub(crate) use safety::{is_stateful, reason_not_to_split};

@@ -10,14 +10,14 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{preprocessed::Text, read::footprint::short_hash};
+use crate::{preprocessed::Text, short_hash::short_hash};
 
 /// All names are symbols, as the PTX has them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reached {
     /// A hash of the name of each kernel, function and variable. Templates can make names huge.
     all: BTreeSet<String>,
-    /// The functions that ask not to be inlined.
+    /// The functions that ask not to be inlined, whether they are reached or not.
     pub not_inlined: BTreeSet<String>,
     /// The variables in static shared memory.
     pub shared: BTreeSet<String>,
@@ -28,7 +28,6 @@ pub(crate) struct Reached {
 struct Symbol {
     /// Its body or initialiser.
     definitions: Vec<Range<usize>>,
-    is_not_inlined: bool,
     is_static_shared: bool,
 }
 
@@ -38,19 +37,21 @@ impl Reached {
         let text = Text::new(&code, &[]);
         let mut symbols = HashMap::<&[u8], Symbol>::new();
         let mut pending = Vec::new();
+        let mut reached = Self::default();
         for Declaration { head, definition } in declarations(&text) {
             let Some(name) = declared_name(&text, head.clone()) else { continue };
             let words = Vec::from_iter(text.words(head));
             let says = |word: &[u8]| words.contains(&word);
             let symbol = symbols.entry(name).or_default();
             symbol.definitions.push(definition);
-            symbol.is_not_inlined |= says(b"__noinline__");
             symbol.is_static_shared |= says(b"__shared__") && !says(b"extern");
+            if says(b"__noinline__") {
+                reached.not_inlined.insert(String::from_utf8_lossy(name).into_owned());
+            }
             if says(b"__global__") {
                 pending.push(name);
             }
         }
-        let mut reached = Self::default();
         while let Some(name) = pending.pop() {
             let Some(symbol) = symbols.remove(name) else { continue };
             reached.add(&String::from_utf8_lossy(name), &symbol);
@@ -67,9 +68,6 @@ impl Reached {
 
     fn add(&mut self, name: &str, symbol: &Symbol) {
         self.all.insert(short_hash(name));
-        if symbol.is_not_inlined {
-            self.not_inlined.insert(name.to_owned());
-        }
         if symbol.is_static_shared {
             self.shared.insert(name.to_owned());
         }
@@ -138,17 +136,25 @@ fn declared_name<'a>(text: &Text<'a>, head: Range<usize>) -> Option<&'a [u8]> {
 
 /// Leaves out the likes of `__attribute__((packed))` and `___device__(static)`.
 fn without_attributes(text: &Text<'_>, head: Range<usize>) -> Vec<usize> {
+    let is_general = |token| matches!(text.word(token), b"__attribute__" | b"__asm__");
     let mut kept = Vec::new();
-    let mut depth = 0_usize;
-    for token in head {
+    let mut token = head.start;
+    while token < head.end {
         let word = text.word(token);
-        let opens_next = text.punctuation(token + 1) == b'(';
-        if depth > 0 || (opens_next && word.starts_with(b"__") && word.ends_with(b"__")) {
-            depth += usize::from(opens_next);
-            depth = depth.saturating_sub(usize::from(text.punctuation(token) == b')'));
-        } else {
-            kept.push(token);
+        if word.starts_with(b"__") && word.ends_with(b"__") && text.punctuation(token + 1) == b'(' {
+            let end = text.after_parentheses(token + 1);
+            // A function can have such a name too, but no type follows its parameters.
+            let mut rest = end;
+            while is_general(rest) {
+                rest = text.after_parentheses(rest + 1);
+            }
+            if is_general(token) || (rest < head.end && !text.word(rest).is_empty()) {
+                token = end;
+                continue;
+            }
         }
+        kept.push(token);
+        token += 1;
     }
     kept
 }
@@ -163,18 +169,18 @@ mod tests {
             br#"struct __attribute__((__aligned__(16))) S {int a;};
 # 3 "system.h" 3
 ___device__(static __no_sc__) __attribute__((__noinline__)) float (*rows(int))[2];
-___device__(static __no_sc__) __attribute__((__noinline__)) void idle(void);
+___device__(static __no_sc__) __attribute__((__noinline__)) void __idle__(void);
 static __shared__ __var_used__ float tile[2][2];
 static __shared__ __var_used__ struct S one __attribute__((__aligned__(64)));
 static __shared__ __var_used__ int spare;
 extern __shared__ __var_used__ char dynamic[];
 static __device__ float (*(*const table)(int))[2] = rows;
 ___device__(static __no_sc__) float (*rows(int n))[2]{{ one.a = '}'; return tile; }}
-___device__(static __no_sc__) void idle(void){{ spare = 1; }}
-__global__ __launch_bounds__(64) void k(void){{ printf("idle {"); table(dynamic[0]); }}"#,
+___device__(static __no_sc__) void __idle__(void){{ spare = 1; }}
+__global__ __launch_bounds__(64) void k(void){{ printf("__idle__ {"); table(dynamic[0]); }}"#,
         );
-        assert_eq!(Vec::from_iter(&reached.not_inlined), ["rows"]);
+        assert_eq!(Vec::from_iter(&reached.not_inlined), ["__idle__", "rows"]);
         assert_eq!(Vec::from_iter(&reached.shared), ["one", "tile"]);
-        assert!(reached.has("k") && reached.has("table") && !reached.has("idle"));
+        assert!(reached.has("k") && reached.has("table") && !reached.has("__idle__"));
     }
 }

@@ -1,12 +1,13 @@
-//! What must hold for units to behave as the whole file would, judged from their PTX.
+//! What must hold for units to behave as the whole file would, judged from what the compiler
+//! made of them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Splitter, WholeReason, leaks::order_of_dynamic_shared};
+use super::{Splitter, WholeReason, shared_memory::difference_in_shared_memory};
 use crate::{
     compile::Assembled,
     read::{
-        demangle::{demangle, unqualified},
+        demangle::demangle,
         footprint::{Use, Variable},
     },
     types::Interface,
@@ -30,17 +31,17 @@ pub(crate) fn reason_not_to_split(
     if let Some(reason) = address_that_matters(units, interface) {
         return Some(reason);
     }
-    if let Some(symbol) = folded_shared(units)
-        .or_else(|| displaced_static_shared(units))
-        .or_else(|| displaced_dynamic_shared(splitter, units))
-    {
-        return Some(WholeReason::SharedMemory(demangle(symbol)));
+    if let Some(reason) = difference_in_shared_memory(splitter, units) {
+        return Some(reason);
     }
     if let Some(symbol) = shared_callee(units).or_else(|| refitted_library_function(units)) {
         return Some(WholeReason::SharedCallee(demangle(symbol)));
     }
     if !has_each_kernel_once(units, interface) || !removals_are_confirmed(splitter, interface) {
         return Some(WholeReason::KernelsDiffer);
+    }
+    if !units.iter().all(|unit| is_reach_known(unit)) {
+        return Some(WholeReason::UnknownReach);
     }
     None
 }
@@ -95,67 +96,6 @@ fn identity(variable: &Variable) -> &String {
     variable.literal.as_ref().unwrap_or(&variable.symbol)
 }
 
-/// The optimiser drops a variable in shared memory if the kernels that it sees never read it, or
-/// give it one value. It may have been kept for the sake of another unit's kernels.
-fn folded_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
-    for unit in units {
-        for symbol in unit.reached.shared.difference(&unit.footprint.static_shared) {
-            if units.iter().filter(|other| other.reached.shared.contains(symbol)).count() > 1 {
-                return Some(symbol);
-            }
-        }
-    }
-    None
-}
-
-/// A variable in shared memory that would lie elsewhere if its other units' kernels were seen.
-fn displaced_static_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
-    let mut users = HashMap::<_, usize>::new();
-    for symbol in units.iter().flat_map(|unit| &unit.footprint.static_shared) {
-        *users.entry(symbol).or_default() += 1;
-    }
-    let mut placed = units.iter().flat_map(|unit| &unit.footprint.placed_among_others);
-    placed.find(|symbol| users[symbol] > 1).map(String::as_str)
-}
-
-/// An `extern __shared__` array starts after its kernel's static shared memory. ptxas aligns it
-/// like the most aligned of the arrays that the PTX lists up to it, which may be another unit's.
-fn displaced_dynamic_shared<'a>(
-    splitter: &Splitter<'_>,
-    units: &[&'a Assembled],
-) -> Option<&'a str> {
-    let mut alignments = BTreeMap::new();
-    let mut after_static = BTreeSet::new();
-    for unit in units {
-        let has_static = unit.kernels.iter().any(|kernel| kernel.resources.shared_bytes > 0);
-        for (symbol, alignment) in &unit.footprint.dynamic_shared {
-            if *alignments.entry(symbol).or_insert(alignment) != alignment {
-                return Some(symbol);
-            }
-            if has_static {
-                after_static.insert(symbol);
-            }
-        }
-    }
-    let largest = *alignments.values().max()?;
-    after_static.retain(|symbol| alignments[symbol] < largest);
-    if after_static.is_empty() {
-        return None;
-    }
-    let order = order_of_dynamic_shared(splitter.text, splitter.outline);
-    let mut places = HashMap::new();
-    for symbol in alignments.keys() {
-        places.insert(*symbol, order.get(plain_name(symbol).as_bytes()).copied().flatten());
-    }
-    let displaced = after_static.into_iter().find(|symbol| {
-        let mut stricter =
-            alignments.keys().filter(|other| alignments[*other] > alignments[symbol]);
-        // An unknown place sorts first.
-        places[symbol].is_none() || stricter.any(|other| places[other] < places[symbol])
-    });
-    displaced.map(String::as_str)
-}
-
 /// The compiler fits a function that it does not inline to all of its callers, and them to it. It
 /// can even work out the result, which rounds differently and leaves no copy to see.
 fn shared_callee<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
@@ -167,7 +107,13 @@ fn shared_callee<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
         let calls = |unit: &Assembled| {
             unit.footprint.functions.contains(*callee) || unit.reached.has(callee)
         };
-        units.iter().filter(|unit| calls(unit)).count() > 1
+        // A declaration in one kernel's body can forbid it for the other kernels too.
+        let forbids_inlining = |unit: &&Assembled| unit.reached.not_inlined.contains(*callee);
+        match Vec::from_iter(units.iter().filter(|unit| calls(unit)))[..] {
+            [] => false,
+            [caller] => !forbids_inlining(caller) && units.iter().any(forbids_inlining),
+            _ => true,
+        }
     });
     shared.map(String::as_str)
 }
@@ -182,23 +128,15 @@ fn refitted_library_function<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     refitted.map(|(symbol, _)| symbol.as_str())
 }
 
-/// The `f` of `a::f<int>`.
-fn plain_name(symbol: &str) -> String {
-    let name = demangle(symbol);
-    unqualified(name.split('<').next().unwrap_or_default()).to_owned()
-}
-
 fn has_each_kernel_once(units: &[&Assembled], interface: &Interface) -> bool {
     let mut expected: HashSet<_> = interface.kernels.iter().map(|kernel| &kernel.symbol).collect();
-    for unit in units {
-        for kernel in &unit.kernels {
-            // What a kernel reaches is known only if it was found in the front end's C too.
-            if !expected.remove(&kernel.symbol) || !unit.reached.has(&kernel.symbol) {
-                return false;
-            }
-        }
-    }
-    expected.is_empty()
+    let mut built = units.iter().flat_map(|unit| &unit.kernels);
+    built.all(|kernel| expected.remove(&kernel.symbol)) && expected.is_empty()
+}
+
+/// What a kernel reaches is known only if the kernel was found in the front end's C.
+fn is_reach_known(unit: &Assembled) -> bool {
+    unit.kernels.iter().all(|kernel| unit.reached.has(&kernel.symbol))
 }
 
 /// The type pass puts a mark in place of each kernel's body. Where the mark shows in a kernel, the

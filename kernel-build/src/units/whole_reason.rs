@@ -17,13 +17,16 @@ pub(crate) enum WholeReason {
     TypesNeedBodies,
     DeclaresVariable,
     LateFriend,
+    RealigningTypedef,
     UnnamedCallee,
     SharedVariable(String),
     VariableAddress(String),
     LiteralAddress,
     FunctionAddress,
     SharedMemory(String),
+    DroppedSharedMemory(String),
     SharedCallee(String),
+    UnknownReach,
     KernelsDiffer,
 }
 
@@ -56,11 +59,16 @@ impl fmt::Display for WholeReason {
             Self::LiteralAddress => write!(f, "several kernels use the address of one literal"),
             Self::FunctionAddress => write!(f, "it takes the address of a device function"),
             Self::SharedMemory(name) => {
-                write!(f, "the layout of `{name}` in shared memory depends on several kernels")
+                write!(f, "the place of `{name}` in shared memory depends on several kernels")
             }
             Self::SharedCallee(name) => {
                 write!(f, "the code of `{name}` depends on all the kernels that call it")
             }
+            Self::RealigningTypedef => write!(f, "it has a typedef that changes an alignment"),
+            Self::DroppedSharedMemory(name) => {
+                write!(f, "whether `{name}` in shared memory is kept depends on several kernels")
+            }
+            Self::UnknownReach => write!(f, "the compiler does not show what its kernels call"),
             Self::KernelsDiffer => {
                 write!(f, "its units do not add up to the same kernels as the whole file")
             }

@@ -3,7 +3,7 @@
 use std::{fmt::Write, fs};
 
 use kernel_build::Compiler;
-use kernel_manifest::{Manifest, Scalar, Shape};
+use kernel_manifest::{DefaultValue, Manifest, Scalar, Shape};
 
 use crate::{
     sandbox::*,
@@ -123,30 +123,71 @@ fn a_member_is_measured_in_device_code_wherever_it_is_declared() {
     let common = "typedef int __attribute__((aligned(1))) Loose;\n\
         struct Shifted { char a; Loose z; double q; }; struct Inner { Loose z; };\n\
         struct Plain { int a, z; };";
-    let is_refused = [
-        ("struct S { struct { char a; Loose z; double q; }; };", true),
-        ("struct S { char a; struct { Loose z; }; double q; };", true),
-        ("struct S { char a; Inner inner; double q; };", true),
-        ("union S { struct { long double a; int z; }; char raw[32]; };", true),
-        ("struct S : Shifted { int z; };", true),
-        ("struct S : Shifted { int z() const; };", true),
-        ("typedef struct { float x, y, z; } S __attribute__((aligned(16)));", true),
-        ("struct S : Plain { int&& r; };", false),
-        ("struct S : Plain { int z() const; };", false),
-        ("struct S : Plain { union { int z; float f; }; };", false),
-        ("struct __attribute__((packed)) S { char a; union { int z; float f; }; };", false),
+    let shifted = Some("a member at byte 1 that nvcc's device code lays out at 4");
+    let hidden = Some("in which the offset of `z` cannot be measured");
+    let cases = [
+        ("struct S { struct { char a; Loose z; double q; }; };", shifted),
+        ("struct S { char a; struct { Loose z; }; double q; };", shifted),
+        ("struct S { char a; Inner inner; double q; };", shifted),
+        ("union S { struct { long double a; int z; }; char raw[32]; };", Some("lays out at 8")),
+        ("struct S : Shifted { int z; };", hidden),
+        ("struct S : Shifted { int z() const; };", hidden),
+        (
+            "typedef struct { float x, y, z; } S __attribute__((aligned(16)));",
+            Some("no multiple of its alignment"),
+        ),
+        ("struct S : Plain { int&& r; };", None),
+        ("struct S : Plain { int z() const; };", None),
+        ("struct S : Plain { union { int z; float f; }; };", None),
+        ("struct __attribute__((packed)) S { char a; union { int z; float f; }; };", None),
     ];
     let mut source = common.to_owned();
-    for (index, (class, _)) in is_refused.iter().enumerate() {
+    for (index, (class, _)) in cases.iter().enumerate() {
         writeln!(source, "namespace n{index} {{ {class} __global__ void k(S* p) {{}} }}").unwrap();
     }
     let sandbox = Sandbox::new(source);
     for arch in ["90", "120"] {
         sandbox.build().archs(arch).ok();
         let kernels = sandbox.manifest().kernels;
-        let classes = is_refused.iter().map(|(class, _)| *class);
-        let found = Vec::from_iter(classes.zip(kernels.iter().map(|k| k.parameters.is_err())));
-        assert_eq!(found, is_refused, "{arch}");
+        assert_eq!(kernels.len(), cases.len());
+        for ((class, expected), kernel) in cases.iter().zip(kernels) {
+            match (kernel.parameters, expected) {
+                (Ok(_), None) => {}
+                (Err(reason), Some(expected)) => assert_has(&reason, &[expected]),
+                (other, _) => panic!("{arch}: {class} gives {other:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_template_is_laid_out_for_the_typedef_that_a_body_first_gives_it() {
+    let manifest = built(case!("units/realigned_argument.cu"));
+    assert_types(
+        &manifest,
+        &[("Wrap<float>", "32 bytes, aligned to 16; n: i32 at 0; t: f32 at 16")],
+    );
+}
+
+#[test]
+fn an_alignment_that_cannot_be_asked_for_by_name_is_not_guessed() {
+    let sandbox = Sandbox::new(
+        "struct Hidden { float a[4]; }; typedef Hidden High __attribute__((aligned(16)));\n\
+         void Hidden();\n__global__ void k(High* p) {}",
+    );
+    assert_has(&sandbox.build().says(), &["k gets no wrapper", "could not be measured"]);
+}
+
+/// The compiler's constant has the members after the overlap too far on.
+#[test]
+fn a_class_whose_members_overlap_has_no_default_but_zeros() {
+    let manifest = built(
+        "struct Part { alignas(16) float a[5]; int b = 1; };\n\
+         struct S { [[no_unique_address]] Part part; unsigned n = 2; alignas(16) double d = 0, e = 0; };\n\
+         struct Holder { S s; };\n__global__ void k(Holder h) {}",
+    );
+    for name in ["S", "Holder"] {
+        assert_eq!(manifest.types[name].default, DefaultValue::NotConstant, "{name}");
     }
 }
 
@@ -219,7 +260,10 @@ fn a_scoped_enum_of_a_template_has_its_enumerators() {
 
 #[test]
 fn defines_may_have_the_names_that_probes_use() {
-    let sandbox = Sandbox::new("struct P { Value x[Index]; };\n__global__ void k(P unused) {}");
+    let sandbox = Sandbox::new(
+        "#ifdef WIDE\nstruct P { Value x[Index]; };\n#else\nstruct P { int x[3]; };\n#endif\n\
+         __global__ void k(P unused) {}",
+    );
     for compiler in [Compiler::Nvcc, Compiler::Nvrtc] {
         sandbox
             .build()
@@ -227,6 +271,8 @@ fn defines_may_have_the_names_that_probes_use() {
             .define("Index", "3")
             .define("Value", "float")
             .define("Key", "1")
+            .flag("-UWIDE")
+            .flag("-DWIDE")
             .ok();
         assert_types(&sandbox.manifest(), &[("P", "12 bytes, aligned to 4; x: [f32; 3] at 0")]);
     }

@@ -238,6 +238,33 @@ fn a_function_asks_not_to_be_inlined_in_any_way() {
 }
 
 #[test]
+fn a_function_that_is_not_inlined_is_known_by_any_name_and_declaration() {
+    let body = "(float v) { return v * v - 2.89f; }\n";
+    let reserved = format!(
+        "extern \"C\" __device__ __noinline__ float __f__{body}\
+         __global__ void a(float* o) {{ *o = __f__(1.7f); }}\n\
+         __global__ void b(float* o) {{ *o = __f__(*o); }}"
+    );
+    assert_stays_whole_like_nvcc(&reserved, &[], "code of `__f__`");
+    let declared_in_a_body = format!(
+        "__device__ float f{body}\
+         __global__ void a(float* o) {{ __device__ __noinline__ float f(float); *o = 1; }}\n\
+         __global__ void b(float* o) {{ *o = f(*o); }}"
+    );
+    assert_stays_whole_like_nvcc(&declared_in_a_body, &[], "code of `f`");
+}
+
+#[test]
+fn a_typedef_that_changes_an_alignment_keeps_the_file_whole() {
+    let source = case!("units/realigned_argument.cu");
+    assert_stays_whole_like_nvcc(source, &[], "typedef");
+    let of_a_class = "typedef struct __align__(16) { float v; } __attribute__((aligned(32))) Aligned;\n\
+        using Wide = struct alignas(64) Named { int n; };\n\
+        __global__ void a(Aligned* p) {}\n__global__ void b(Wide* p) {}";
+    assert_splits_like_nvcc(of_a_class, &[], 2);
+}
+
+#[test]
 fn no_unit_drops_shared_memory_that_another_kernel_needs() {
     let constant = "__device__ float share(float v) {\n\
           __shared__ float s; if (!threadIdx.x) s = v; __syncthreads(); return s; }\n\
@@ -248,7 +275,7 @@ fn no_unit_drops_shared_memory_that_another_kernel_needs() {
         __global__ void b(float* o) { s[threadIdx.x] = *o; __syncthreads(); *o = s[1]; }";
     let two_constants = constant.replace("share(*o)", "share(2.5f)");
     for source in [constant, never_read, &two_constants] {
-        assert_stays_whole_like_nvcc(source, &[], "s` in shared memory");
+        assert_stays_whole_like_nvcc(source, &[], "s` in shared memory is kept");
     }
     assert_splits_like_nvcc(&constant.replace("1.7f", "o[1]"), &[], 2);
 }

@@ -202,6 +202,18 @@ fn a_script_may_write_rust_beside_its_kernels() {
     assert_settles_at(32, &mut package.cargo("check -v"));
 }
 
+#[test]
+fn a_link_beside_rust_sources_comes_to_lead_to_a_header() {
+    let calls = r#".file("src/k.cu").include("include")"#;
+    let package = package(calls, "src/k.cu", "#include \"size.h\"");
+    package.write("include/size.h", "#define SIZE 16");
+    package.write("later/other.h", "");
+    point(&package.root.join("src/size.h"), "../later/size.h");
+    assert_settles_at(16, &mut package.cargo("check -v"));
+    package.write("later/size.h", "#define SIZE 32");
+    assert_settles_at(32, &mut package.cargo("check -v"));
+}
+
 /// Windows is such a place.
 #[test]
 fn a_source_in_the_root_settles_where_no_links_can_be_made() {

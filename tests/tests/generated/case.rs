@@ -22,8 +22,6 @@ pub(crate) struct Case {
     pub copyable: Vec<String>,
     /// The enums inside templates. DWARF has only the integer of a scoped one that no code has used.
     pub enums_in_templates: Vec<TypeId>,
-    /// Whether it has packing or a member that can make nvcc's code depart from nvcc's own layout.
-    pub may_be_misplaced: bool,
 }
 
 pub(crate) struct Header {
@@ -63,6 +61,8 @@ pub(crate) struct Record {
     /// Every named data member, with those of bases and of anonymous members.
     pub members: Vec<Member>,
     pub default: DefaultKind,
+    /// Whether it has packing or a part that can make nvcc's code depart from nvcc's own layout.
+    pub may_be_misplaced: bool,
 }
 
 /// What is known about `T{}`. A record has the greatest kind of its parts.

@@ -25,6 +25,7 @@ fn a_few_seeds_match_plain_nvcc() {
     let summary = run(&[1, 2, 3, 4, 5, 6], cores(), None);
     assert!(summary.failed.is_empty(), "{summary}");
     assert!(2 * summary.split >= summary.cases, "too few cases were split: {summary}");
+    assert!(summary.stopped_nvcc == 0 && summary.types >= summary.cases, "{summary}");
 }
 
 #[test]

@@ -22,11 +22,11 @@ pub(crate) struct Summary {
     pub cases: usize,
     pub split: usize,
     pub failed: BTreeSet<u64>,
-    stopped_nvcc: usize,
+    pub stopped_nvcc: usize,
     needed_host_function: usize,
     units: usize,
     kernels: usize,
-    types: usize,
+    pub types: usize,
     without_wrapper: usize,
     seeds_by_kind: BTreeMap<Kind, BTreeSet<u64>>,
     whole_reasons: BTreeMap<String, usize>,
@@ -147,7 +147,7 @@ impl fmt::Display for Summary {
             "{} kernels and {} types were checked; {} kernels got no wrapper",
             self.kernels, self.types, self.without_wrapper
         )?;
-        writeln!(f, "{} cases gave an internal error in plain nvcc", self.stopped_nvcc)?;
+        writeln!(f, "{} cases had a class that plain nvcc gives up on", self.stopped_nvcc)?;
         writeln!(f, "{} cases matched only with a host function first", self.needed_host_function)?;
         writeln!(f, "{} cases failed", self.failed.len())?;
         for (kind, seeds) in &self.seeds_by_kind {

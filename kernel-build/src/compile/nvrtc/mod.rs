@@ -93,7 +93,9 @@ impl Compilation<'_> {
                         after += &format!("#undef {name}\n#define {head} {value}\n");
                     }
                 }
-                Preprocessor::Undefine(name) => after += &format!("#undef {name}\n"),
+                Preprocessor::Undefine(name) if words.contains(name.as_str()) => {
+                    after += &format!("#undef {name}\n")
+                }
                 _ => {}
             }
         }

@@ -175,19 +175,26 @@ impl<'a> WatchList<'a> {
         true
     }
 
-    /// A script may write Rust beside its kernels on every run, and Cargo would never settle. The
+    /// A script may overwrite Rust beside its kernels on every run, and Cargo would never settle. The
     /// folders' dates still show every file that comes or goes.
-    fn add_all_but_rust_sources(&mut self, folder: &Path, entries: &[DirEntry]) {
-        let has_rust = entries.iter().any(|entry| is_rust_source(entry.path()));
+    fn add_all_but_rust_sources(&mut self, folder: &Path, entries: &[walkdir::Result<DirEntry>]) {
+        let has_rust = entries.iter().flatten().any(|entry| is_rust_source(entry.path()));
         if !has_rust || indirect::without_contents(folder).is_none() {
             self.paths.insert(folder.to_owned());
             return;
         }
         for entry in entries {
-            if entry.file_type().is_dir() {
-                self.paths.extend(indirect::without_contents(entry.path()));
-            } else if !is_rust_source(entry.path()) {
-                self.paths.insert(entry.path().to_owned());
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    self.paths.extend(indirect::without_contents(entry.path()));
+                }
+                Ok(entry) if is_rust_source(entry.path()) => {}
+                Ok(entry) => _ = self.paths.insert(entry.path().to_owned()),
+                // A dangling link may come to lead to a header.
+                Err(error) => {
+                    let dangling = error.path().filter(|path| !path.exists());
+                    self.absent.extend(dangling.map(Path::to_owned));
+                }
             }
         }
     }
@@ -231,18 +238,11 @@ impl<'a> WatchList<'a> {
     fn add_link(&mut self, link: &Path, rest: &Path, owner: Owner) {
         let Ok(real) = link.canonicalize() else { return };
         if !real.is_dir() {
-            // Cargo sees only the target's date, but replacing a link changes its folder's.
-            let folder = link.parent().unwrap_or(link);
-            let is_shared =
-                folder.canonicalize().is_ok_and(|real| self.restless.holds_cache(&real));
-            if owner == Owner::User || !is_shared {
-                self.add_folder_date(folder);
-            }
-            return;
+            return self.add_link_to_file(link, owner);
         }
         // A link's date comes only together with its target's. That keeps changing if other
-        // programs use the folder too, as they do `~/.cache`. `bin/nvcc` has two parts.
-        let is_above_toolkit = owner == Owner::System && rest.iter().count() > 2;
+        // programs use the folder too, as they do `~/.cache`.
+        let is_above_toolkit = owner == Owner::System && is_longer_than_in_a_toolkit(rest);
         let is_shared = is_above_toolkit || self.restless.holds_cache(&real);
         if !is_shared || has_alternative(&real, rest) {
             self.add_folder_date(link);
@@ -255,6 +255,15 @@ impl<'a> WatchList<'a> {
         }
     }
 
+    /// Cargo sees only the target's date, but replacing a link changes its folder's.
+    fn add_link_to_file(&mut self, link: &Path, owner: Owner) {
+        let folder = link.parent().unwrap_or(link);
+        let holds_cache = folder.canonicalize().is_ok_and(|real| self.restless.holds_cache(&real));
+        if owner == Owner::User || !holds_cache {
+            self.add_folder_date(folder);
+        }
+    }
+
     /// Watches the date of a folder, and that of the link that names it, if one does.
     fn add_folder_date(&mut self, folder: &Path) {
         match indirect::without_contents(folder) {
@@ -263,6 +272,11 @@ impl<'a> WatchList<'a> {
             None => _ = self.paths.insert(folder.to_owned()),
         }
     }
+}
+
+/// A link to the toolkit itself is followed by `bin/nvcc`, and one above it by `cuda/bin/nvcc`.
+fn is_longer_than_in_a_toolkit(rest: &Path) -> bool {
+    rest.iter().count() > 2
 }
 
 fn is_rust_source(path: &Path) -> bool {

@@ -53,10 +53,13 @@ impl Restless {
     }
 
     /// All that Cargo would walk in `folder`, or `None` if it would come upon such a folder.
-    pub(super) fn entries_if_calm(&self, folder: &Path) -> Option<Vec<DirEntry>> {
+    pub(super) fn entries_if_calm(&self, folder: &Path) -> Option<Vec<walkdir::Result<DirEntry>>> {
         let mut entries = Vec::new();
-        for entry in WalkDir::new(folder).follow_links(true).into_iter().flatten() {
-            if entry.file_type().is_dir() && self.is_or_leads_to_one(&entry) {
+        for entry in WalkDir::new(folder).follow_links(true) {
+            if let Ok(entry) = &entry
+                && entry.file_type().is_dir()
+                && self.is_or_leads_to_one(entry)
+            {
                 return None;
             }
             entries.push(entry);

@@ -35,9 +35,11 @@ const OPAQUE: Definition = Definition {
 };
 
 /// Why a type cannot be given to Rust.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Unsupported {
     NoRustType,
+    /// An attribute raised its alignment, and left its size as it was.
+    Unpadded,
     /// No probe could measure this entry.
     Unmeasured(Offset),
     TooLarge(TooLarge),
@@ -50,6 +52,10 @@ impl std::fmt::Display for Unsupported {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::NoRustType => f.write_str("has no Rust type"),
+            Self::Unpadded => f.write_str(
+                "has a type whose size is no multiple of its alignment, which Rust cannot have; \
+                 put the alignment on a struct itself, as in `struct alignas(16) S`",
+            ),
             Self::Unmeasured(_) => f.write_str(
                 "could not be measured; give the type a name that is visible at the end of the file",
             ),
@@ -125,7 +131,7 @@ impl<'a> Converter<'a> {
             if pointee.is_complete() && !self.can_define(pointee) {
                 return Err(Unsupported::Unmeasured(pointee.id));
             }
-            self.check_placement(pointee)?;
+            self.check_layout(pointee)?;
         }
         let fallback_name = &format!("{owner}_type");
         self.convert_at(ty, Place { depth: 0, behind_pointer: false, fallback_name })
@@ -163,16 +169,17 @@ impl<'a> Converter<'a> {
             || self.provided(ty).is_some()
     }
 
-    fn check_placement(&self, ty: &Entry) -> Result<(), Unsupported> {
-        let Some(facts) = self.facts.of(ty) else { return Ok(()) };
-        if let Some(misplacement) = facts.placement.fault {
-            return Err(Unsupported::Misplaced(misplacement));
+    /// Fails if no Rust type could have the layout that device code gives `ty`.
+    fn check_layout(&self, ty: &Entry) -> Result<(), Unsupported> {
+        if let Some(facts) = self.facts.of(ty)
+            && let Some(misplacement) = &facts.placement.fault
+        {
+            return Err(Unsupported::Misplaced(misplacement.clone()));
         }
-        // A typedef can raise the alignment of an unnamed struct, and leave its size as it is.
-        if let Definedness::Defined { align, .. } = facts.definition
+        if let Definedness::Defined { align, .. } = self.facts.definedness(ty)
             && !ty.size.unwrap_or(0).is_multiple_of(align)
         {
-            return Err(Unsupported::NoRustType);
+            return Err(Unsupported::Unpadded);
         }
         Ok(())
     }
@@ -329,7 +336,7 @@ impl<'a> Converter<'a> {
             Definedness::Unknown if ty.tag == DW_TAG_enumeration_type => size,
             Definedness::Unknown => return Err(unmeasured),
         };
-        self.check_placement(ty)?;
+        self.check_layout(ty)?;
         let layout = Layout { size, align };
         if ty.tag == DW_TAG_enumeration_type {
             let (integer, enumerators) =

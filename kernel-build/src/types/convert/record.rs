@@ -108,7 +108,9 @@ impl<'a> Converter<'a> {
         };
         let ty = match converted {
             Ok(ty) => ty,
-            Err(Unsupported::NoRustType) => return Ok(Placed::bytes(name, offset, size)),
+            Err(Unsupported::NoRustType | Unsupported::Unpadded) => {
+                return Ok(Placed::bytes(name, offset, size));
+            }
             Err(Unsupported::Unmeasured(cause)) => {
                 let text = format!(
                     "`{}::{name}` is given as bytes, since its type could not be measured",

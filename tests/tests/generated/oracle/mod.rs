@@ -53,7 +53,7 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     fn report_failure_of_nvcc(&mut self, log: String) {
-        if log.contains("Internal Compiler Error") {
+        if log.contains("Internal Compiler Error") || log.contains("Empty parameter types") {
             self.stops_nvcc = true;
         } else {
             self.report(Kind::Generator, log);
@@ -115,7 +115,7 @@ fn check(case: &Case, built: &Built, folder: &Path, verdict: &mut Verdict) {
 fn check_device_layouts(case: &Case, folder: &Path, verdict: &mut Verdict) {
     let ptx = match run_nvcc(case, folder, &["-ptx"], "checked.ptx") {
         Ok(ptx) => String::from_utf8(ptx).unwrap(),
-        Err(log) => return verdict.report_failure_of_nvcc(log),
+        Err(log) => return verdict.report(Kind::Generator, log),
     };
     for line in ptx.lines().filter(|line| line.contains(types::FAILED_CHECK_MARK)) {
         verdict.report(Kind::Type, line.trim().to_owned());

@@ -57,7 +57,6 @@ pub(super) fn assertions(case: &Case, built: &Built, verdict: &mut Verdict) -> S
 
 impl<'a> Assertions<'a> {
     fn check_kernels(&mut self) {
-        let may_be_misplaced = self.case.may_be_misplaced;
         for ours in &self.built.kernels {
             let name = stable_name(&ours.symbol);
             let mut kernels = self.case.kernels.iter();
@@ -71,7 +70,7 @@ impl<'a> Assertions<'a> {
                         // nvcc passes some packed classes with another size than `sizeof` gives.
                         let ty = parameter_type(kernel, index);
                         self.assert(&format!("sizeof({ty}) != {bytes}"), reason);
-                    } else if kernel.is_supported && !(is_misplaced(reason) && may_be_misplaced) {
+                    } else if kernel.is_supported && !self.is_fair_refusal(kernel, reason) {
                         self.verdict.report(Kind::NoWrapper, format!("{name}: {reason}"));
                     }
                 }
@@ -89,6 +88,13 @@ impl<'a> Assertions<'a> {
                 }
             }
         }
+    }
+
+    /// Whether `reason` is a misplaced class, and the kernel has one that may be.
+    fn is_fair_refusal(&self, kernel: &Kernel, reason: &str) -> bool {
+        let mut types = kernel.parameters.iter().flatten().map(|id| &self.case.types[*id]);
+        reason.contains("that nvcc's device code")
+            && types.any(|ty| matches!(ty, UserType::Record(record) if record.may_be_misplaced))
     }
 
     fn check_type(&mut self, ty: &'a Type, subject: &Subject) {
@@ -149,7 +155,7 @@ impl<'a> Assertions<'a> {
         let written = mentions.map(|id| &self.case.types[id]);
         let is_new = mentions.is_some_and(|id| self.checked.insert((name, id)));
         match (contents(definition), written) {
-            (Contents::Opaque, Some(UserType::Record(_))) if self.case.may_be_misplaced => {}
+            (Contents::Opaque, Some(UserType::Record(record))) if record.may_be_misplaced => {}
             (Contents::Opaque, Some(UserType::Incomplete)) => {
                 self.assert(&format!("__is_class({alias})"), &claim);
             }
@@ -320,10 +326,6 @@ fn size_in_ptx(reason: &str) -> Option<(usize, u64)> {
     let (number, rest) = reason.strip_prefix("its parameter ")?.split_once(' ')?;
     let (_, bytes) = rest.split_once("in its PTX `.b8` of ")?;
     Some((number.parse::<usize>().ok()? - 1, bytes.strip_suffix(" bytes")?.parse().ok()?))
-}
-
-fn is_misplaced(reason: &str) -> bool {
-    reason.contains("that nvcc's device code lays out")
 }
 
 fn is_scalar(cpp: &str, scalar: Scalar) -> String {

@@ -23,6 +23,7 @@ pub(super) struct TypeName {
     /// A type with a constructor cannot be in a union or in an anonymous struct.
     has_constructor: bool,
     default: DefaultKind,
+    may_be_misplaced: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -54,7 +54,7 @@ impl Generator {
             draft.record.default = draft.record.default.max(DefaultKind::ConstantIfEvaluated);
         }
         let attribute = self.expand("«¦¦¦¦¦__attribute__((packed))¦alignas(64)¦__align__(32)»");
-        self.case.may_be_misplaced |= attribute.contains("packed");
+        draft.record.may_be_misplaced |= attribute.contains("packed");
         let body = format!("{{ friend struct ::Oracle; {} }}", draft.body);
         // Inside a derived class, the plain name could mean a private base.
         let mut spelling = format!("::{}{name}", scope.prefix);
@@ -69,7 +69,7 @@ impl Generator {
             spelling += &self.expand("<«float¦Tag¦const char*», «1¦-2»>");
         }
         if self.one_in(8) {
-            self.case.may_be_misplaced = true;
+            draft.record.may_be_misplaced = true;
             definition =
                 format!(r#"_Pragma("pack(push, «1¦2¦4»)") {definition} _Pragma("pack(pop)")"#);
         }
@@ -81,6 +81,7 @@ impl Generator {
             depth: draft.depth + 1,
             has_constructor: draft.has_constructor,
             default: draft.record.default,
+            may_be_misplaced: draft.record.may_be_misplaced,
             mentions: self.register(UserType::Record(draft.record)),
         }
     }
@@ -137,7 +138,7 @@ impl Generator {
                 draft.body += &pattern.replace('@', &self.number());
             }
             8 if self.one_in(6) => {
-                self.case.may_be_misplaced = true;
+                draft.record.may_be_misplaced = true;
                 let ty = TypeName { spelling: "long double".to_owned(), ..TypeName::default() };
                 self.declare_member(draft, &ty, "", MemberForm::FieldOrBytes);
             }
@@ -184,7 +185,7 @@ impl Generator {
 
     /// A typedef can lower an alignment as well as raise it.
     fn realigned(&mut self, draft: &mut Draft, ty: TypeName) -> TypeName {
-        self.case.may_be_misplaced = true;
+        draft.record.may_be_misplaced = true;
         let spelling = format!("Realigned{}", self.number());
         draft.before +=
             &format!("typedef {} {spelling} __attribute__((aligned(«1¦2¦4¦32»))); ", ty.spelling);
@@ -212,6 +213,7 @@ impl Generator {
             depth: inner.depth + 1,
             has_constructor: inner.has_constructor,
             default: inner.record.default,
+            may_be_misplaced: inner.record.may_be_misplaced,
             mentions: self.register(UserType::Record(inner.record)),
         };
         self.declare_member(draft, &ty, "", MemberForm::Field);
@@ -219,7 +221,7 @@ impl Generator {
 
     /// An empty member or a class, which may share its bytes with the members after it.
     fn add_overlapping_member(&mut self, draft: &mut Draft) {
-        self.case.may_be_misplaced = true;
+        draft.record.may_be_misplaced = true;
         if let Some(ty) = self.earlier_type(1).filter(|ty| ty.kind == Kind::Class)
             && let Some(UserType::Record(record)) = ty.mentions.map(|id| &self.case.types[id])
             // nvcc can crash on such a member if it has one like it inside.
@@ -228,7 +230,7 @@ impl Generator {
             let is_empty = record.members.is_empty();
             let form = if is_empty { MemberForm::FieldOrNothing } else { MemberForm::FieldOrBytes };
             draft.body += "[[no_unique_address]] ";
-            // nvcc's constants of such a class can be longer than the class.
+            // nvcc's constants of such a class can have its members in other places.
             draft.record.default = draft.record.default.max(DefaultKind::ConstantIfEvaluated);
             self.declare_member(draft, &ty, "", form);
             return;
@@ -296,6 +298,7 @@ impl Generator {
 impl Draft {
     fn holds(&mut self, part: &TypeName) {
         self.depth = self.depth.max(part.depth);
+        self.record.may_be_misplaced |= part.may_be_misplaced;
         self.has_constructor |= part.has_constructor;
         self.record.default = self.record.default.max(part.default);
     }
