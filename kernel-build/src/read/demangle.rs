@@ -17,7 +17,14 @@ pub(crate) fn demangle_with_casts(symbol: &str) -> String {
 
 fn name(symbol: &str, options: DemangleOptions) -> String {
     let symbol = without_file_prefix(symbol).unwrap_or(symbol);
-    try_demangle(symbol, options).unwrap_or_else(|| symbol.to_owned())
+    try_demangle(symbol, options.no_params()).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// A function's parameter types, as in `(float const*, int)`, if its symbol has them.
+pub(crate) fn parameter_list(symbol: &str) -> Option<String> {
+    let symbol = without_file_prefix(symbol).unwrap_or(symbol);
+    let whole = try_demangle(symbol, DemangleOptions::new())?;
+    whole.strip_prefix(&demangle_with_casts(symbol)).map(str::to_owned)
 }
 
 /// In relocatable code, an internal name follows `__nv_static_<length>_<file's id>_`.
@@ -37,7 +44,7 @@ fn try_demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     let parsed =
         Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(RECURSION_LIMIT))
             .ok()?;
-    let options = options.no_params().no_return_type();
+    let options = options.no_return_type();
     let mut name = parsed.demangle_with_options(&options.recursion_limit(RECURSION_LIMIT)).ok()?;
     // nvcc wraps static functions in a namespace with a hash for a name.
     while let Some((before, rest)) = name.split_once("_INTERNAL_")

@@ -73,7 +73,7 @@ impl Interface {
             }
         }
         for probe in self.wishes.iter_mut().flat_map(|wish| &mut wish.ways) {
-            if let Root::Kernel { name, symbol } = &mut probe.route.root
+            if let Root::Kernel { name, symbol, .. } = &mut probe.route.root
                 && let Some(scoped_name) = scoped_names.get(symbol)
             {
                 name.clone_from(scoped_name);

@@ -37,6 +37,8 @@ pub(super) enum Root {
     Kernel {
         name: String,
         symbol: String,
+        /// The list of their types, which picks one overload.
+        overload: Option<String>,
     },
 }
 
@@ -173,9 +175,13 @@ impl Probes {
                 Root::Variable(name) => {
                     calls += &format!("{line}::__kb_object<{extent}>(::{name});\n")
                 }
-                Root::Kernel { name, symbol } => {
+                Root::Kernel { name, symbol, overload } => {
+                    let address = match overload {
+                        Some(list) => format!("static_cast<void (*){list}>(&::{name})"),
+                        None => format!("&::{name}"),
+                    };
                     functions += &format!(
-                        "{line}{device} void __kb_signature{index}(decltype(&::{name}) __kb_p) {{ \
+                        "{line}{device} void __kb_signature{index}(decltype({address}) __kb_p) {{ \
                          asm volatile(\"// kernel-build fact signature {symbol}\" :: \"l\"(__kb_p)); \
                          ::__kb_parameters<{extent}>(__kb_p); }}\n"
                     );

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     read::{
-        demangle::{demangle, demangle_with_casts},
+        demangle::{demangle, demangle_with_casts, parameter_list},
         dwarf::{Dwarf, Entry, Offset},
         ptx::{Function, Ptx},
     },
@@ -92,11 +92,11 @@ impl<'a> Reader<'a> {
         if instance.is_none() && formals.len() != function.parameters().len() {
             match self.facts.signatures.get(symbol).and_then(|id| self.dwarf.entries.get(id)) {
                 Some(signature) => formals = with_names(self.formals(signature), &formals),
-                None => self.interface.wishes.push(Wish::for_root(kernel_root(symbol))),
+                None => self.interface.wishes.push(Wish::for_roots(kernel_roots(symbol))),
             }
         }
         for formal in &formals {
-            self.walk.start_at(formal.ty, || kernel_root(symbol));
+            self.walk.start_at(formal.ty, || kernel_roots(symbol));
         }
         let parameters = formals.iter().map(|formal| self.parameter(*formal)).collect();
         self.interface.kernels.push(KernelInterface {
@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
             self.interface.library_constants.push(symbol.to_owned());
             return;
         }
-        self.walk.start_at(entry.ty, || Root::Variable(demangle_with_casts(symbol)));
+        self.walk.start_at(entry.ty, || vec![Root::Variable(demangle_with_casts(symbol))]);
         let name = self.converter.naming.of_symbol(symbol);
         let ty = self.converter.convert(entry.ty, &name.full).map_err(|reason| {
             let spelling = spell(self.dwarf, entry.ty, &|ty| self.converter.cpp_name(ty));
@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
     fn finish(mut self) -> Interface {
         let mut interface = self.interface;
         for name in std::mem::take(&mut self.converter.naming.unknown_enums) {
-            interface.wishes.push(Wish::for_root(Root::Type(name)));
+            interface.wishes.push(Wish::for_roots(vec![Root::Type(name)]));
         }
         interface.wishes.extend(self.walk.finish());
         (interface.types, interface.notes) = self.converter.finish();
@@ -158,8 +158,16 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn kernel_root(symbol: &str) -> Root {
-    Root::Kernel { name: demangle_with_casts(symbol), symbol: symbol.to_owned() }
+/// The plain name is the surer, since a demangled type is not always valid C++.
+fn kernel_roots(symbol: &str) -> Vec<Root> {
+    let root = |overload| Root::Kernel {
+        name: demangle_with_casts(symbol),
+        symbol: symbol.to_owned(),
+        overload,
+    };
+    let mut roots = vec![root(None)];
+    roots.extend(parameter_list(symbol).map(|list| root(Some(list))));
+    roots
 }
 
 /// Gives each of `named` its place among `all`, unless its type fits more than one place.

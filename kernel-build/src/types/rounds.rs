@@ -38,7 +38,7 @@ pub(crate) fn in_rounds(
     let mut rounds = Rounds { compile, probes, interface, refusals: HashMap::new() };
     let mut of_variables = Vec::new();
     for symbol in variables {
-        of_variables.push(Wish::for_root(Root::Variable(demangle_with_casts(symbol))));
+        of_variables.push(Wish::for_roots(vec![Root::Variable(demangle_with_casts(symbol))]));
     }
     for _ in 1..MOST_ROUNDS {
         let wishes = [&of_variables[..], &rounds.interface.wishes].concat();

@@ -30,9 +30,13 @@ pub(super) struct Wish {
 }
 
 impl Wish {
-    /// For the types that `root` has.
-    pub(super) fn for_root(root: Root) -> Self {
-        Self { ways: ways_to_ask(&TypeRoute::new(root)), subject: None }
+    /// For the types that `roots` have. They are names for one thing, best first.
+    pub(super) fn for_roots(roots: Vec<Root>) -> Self {
+        let mut ways = Vec::new();
+        for root in roots {
+            ways.extend(ways_to_ask(&TypeRoute::new(root)));
+        }
+        Self { ways, subject: None }
     }
 }
 
@@ -69,11 +73,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Adds the type of a parameter or a variable, which `root` can ask about.
-    pub(super) fn start_at(&mut self, ty: Option<Offset>, root: impl FnOnce() -> Root) {
+    /// Adds the type of a parameter or a variable, which `roots` can ask about.
+    pub(super) fn start_at(&mut self, ty: Option<Offset>, roots: impl FnOnce() -> Vec<Root>) {
         let Some(ty) = self.dwarf.innermost(ty) else { return };
         if self.meet(ty, None) && self.route_by_key(ty).is_none() {
-            self.add_ways(ty, ways_to_ask(&TypeRoute::new(root())));
+            self.add_ways(ty, Wish::for_roots(roots()).ways);
         }
     }
 

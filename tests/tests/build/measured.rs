@@ -351,24 +351,36 @@ fn char_has_the_sign_that_the_compiler_gives_it() {
 }
 
 #[test]
+fn overloads_with_unused_parameters_get_their_types_from_the_unedited_text() {
+    let source = "typedef float Aligned __attribute__((aligned(16)));\n\
+        namespace n { struct Big { Aligned a; double b[9]; };\n\
+        __global__ void k(Big unused, const float* p) {}\n__global__ void k(int n, Big unused) {} }";
+    for compiler in [Compiler::Nvcc, Compiler::Nvrtc] {
+        let sandbox = Sandbox::new(source);
+        sandbox.build().compiler(compiler).ok();
+        let mut found = Vec::new();
+        for kernel in sandbox.manifest().kernels {
+            found.extend(kernel.parameters.unwrap().iter().map(|each| each.ty.to_string()));
+        }
+        assert_eq!(found, ["n::Big", "*const f32", "i32", "n::Big"], "{compiler:?}");
+    }
+}
+
+#[test]
 fn nvrtc_gives_unused_parameters_and_overloads_their_types() {
     let sandbox = Sandbox::new(
         "struct alignas(64) S { int a[64]; };\n__global__ void k(S* s) { s[1].a[0] = 1; }\n__global__ void k(int n) {}\n\
          __global__ void drop(S s, int n, S used, int* o) { *o = used.a[n]; }\n\
          namespace n { struct T { int a; }; __global__ void k(T t) {} __global__ void k() {} }",
     );
-    let said = sandbox.build().compiler(Compiler::Nvrtc).says();
+    sandbox.build().compiler(Compiler::Nvrtc).ok();
     let mut manifest = sandbox.manifest();
     assert_eq!(manifest.types["S"].layout.align, 64);
     let dropping = manifest.kernels[2].parameters.as_ref().unwrap();
     let types: Vec<_> = dropping.iter().map(|parameter| parameter.ty.to_string()).collect();
     assert_eq!(types, ["S", "i32", "S", "*mut i32"]);
-    // Before CUDA 13, DWARF has the namespace, and so the type can be asked for by name.
-    if toolkit_version() >= (13, 0) {
-        assert_has(&said, &["n::k gets no wrapper: its parameter `T t` could not be measured"]);
-    }
-    manifest.kernels.truncate(2);
-    assert_eq!(signatures(&manifest), ["k(s: *mut S)", "k(n: i32)"]);
+    manifest.kernels.remove(2);
+    assert_eq!(signatures(&manifest), ["k(s: *mut S)", "k(n: i32)", "n::k(t: n::T)", "n::k()"]);
 }
 
 /// The size of the PTX that the compiler writes stands for the time, and unlike it is exact.
