@@ -53,6 +53,7 @@ pub(crate) struct File {
     pub path: String,
     /// Whether it belongs to the system or the toolkit.
     pub is_foreign: bool,
+    in_toolkit: bool,
 }
 
 pub(crate) struct Text<'a> {
@@ -152,6 +153,11 @@ impl<'a> Text<'a> {
 
     pub(crate) fn location(&self, token: usize) -> Location {
         self.location_of_line(self.tokens[token].line)
+    }
+
+    pub(crate) fn is_in_toolkit(&self, token: usize) -> bool {
+        let line = self.lines[self.tokens[token].line as usize];
+        self.files[line.file].in_toolkit
     }
 
     /// Every file that the text names.
@@ -357,7 +363,7 @@ impl<'a> Lexer<'a, '_> {
             let plain = |path: &str| path.replace('\\', "/").replace("//", "/");
             let in_toolkit =
                 self.toolkit_folders.iter().any(|folder| plain(&path).starts_with(&plain(folder)));
-            self.text.files.push(File { path, is_foreign: is_system || in_toolkit });
+            self.text.files.push(File { path, is_foreign: is_system || in_toolkit, in_toolkit });
             self.text.files.len() - 1
         })
     }

@@ -25,7 +25,8 @@ pub(crate) fn has_realigning_typedef(text: &Text<'_>) -> bool {
         let is_request = matches!(text.tokens[token].first, b'a' | b'_')
             && asks_for_alignment(text.word(token))
             && is_attribute(text, token);
-        if !is_request {
+        // CUB has many, each of which restates the alignment that its type has anyway.
+        if !is_request || text.is_in_toolkit(token) {
             continue;
         }
         // Before a brace, the alignment is a class's own.

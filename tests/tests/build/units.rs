@@ -265,6 +265,15 @@ fn a_typedef_that_changes_an_alignment_keeps_the_file_whole() {
 }
 
 #[test]
+fn cubs_typedefs_with_an_alignment_cost_no_split() {
+    let sandbox = Sandbox::new(
+        "#include <cub/util_device.cuh>\n__global__ void a(int* o) { *o = 1; }\n\
+         __global__ void b(int* o) { *o = 2; }",
+    );
+    assert_eq!(split(&sandbox).ok().files[0].targets[0].whole_reason, None);
+}
+
+#[test]
 fn no_unit_drops_shared_memory_that_another_kernel_needs() {
     let constant = "__device__ float share(float v) {\n\
           __shared__ float s; if (!threadIdx.x) s = v; __syncthreads(); return s; }\n\
