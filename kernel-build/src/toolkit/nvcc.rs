@@ -98,12 +98,16 @@ impl Nvcc {
         let users = environment.flags("INCLUDES").folders;
         let toolkits = quoted_paths(setting("INCLUDES")).map(PathBuf::from);
         let mut system_folders = host.own_folders(environment)?;
+        let mut include_folders = Vec::new();
         for folder in toolkits.filter(|folder| !users.contains(folder)) {
+            include_folders.push(folder.display().to_string());
+            // gcc names the headers below `cccl` by their real paths.
+            include_folders.extend(folder.canonicalize().map(|real| real.display().to_string()));
             system_folders.extend([folder.join("cccl"), folder]);
         }
         Ok(Self {
             about: About { name: format!("nvcc {version}"), version, archs, files, identity },
-            include_folders: quoted_paths(setting("INCLUDES")).map(str::to_owned).collect(),
+            include_folders,
             library_folders: library_folders.filter(|folder| !folder.ends_with("stubs")).collect(),
             system_folders,
             host,
