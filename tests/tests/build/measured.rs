@@ -367,6 +367,18 @@ fn overloads_with_unused_parameters_get_their_types_from_the_unedited_text() {
 }
 
 #[test]
+fn a_kernel_with_an_empty_pack_can_be_asked_about() {
+    let sandbox = Sandbox::new(
+        "namespace n { struct P { short a; }; }\n\
+         template <int N, class... Rest> __global__ void k(n::P* p, Rest...) {}\n\
+         template __global__ void k<1>(n::P*);",
+    );
+    sandbox.build().compiler(Compiler::Nvrtc).ok();
+    let manifest = sandbox.manifest();
+    assert_types(&manifest, &[("n::P", "2 bytes, aligned to 2; a: i16 at 0")]);
+}
+
+#[test]
 fn nvrtc_gives_unused_parameters_and_overloads_their_types() {
     let sandbox = Sandbox::new(
         "struct alignas(64) S { int a[64]; };\n__global__ void k(S* s) { s[1].a[0] = 1; }\n__global__ void k(int n) {}\n\
