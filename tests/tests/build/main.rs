@@ -15,4 +15,5 @@ mod sandbox;
 mod text;
 mod toolkit;
 mod types;
+mod unit_edits;
 mod units;

@@ -27,6 +27,13 @@ pub(crate) fn built_with(source: &str, flag: &str) -> Manifest {
     sandbox.manifest()
 }
 
+#[track_caller]
+pub(crate) fn assert_types(manifest: &Manifest, expected: &[(&str, &str)]) {
+    for (name, definition) in expected {
+        assert_eq!(manifest.types[*name].to_string(), *definition, "{name}");
+    }
+}
+
 #[test]
 fn awkward_parameters_all_bind() {
     let manifest = built(case!("types/awkward_parameters.cu"));
