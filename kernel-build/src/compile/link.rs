@@ -92,7 +92,7 @@ fn compile_part(
     let priority = Priority::Cost(job.module.source_bytes());
     let early = front.hollow_pass_if_templates()?;
     let (hollow, code) = Jobs::join(
-        || front.hollow_pass_unless_done(&early, Priority::Cost(0)),
+        || front.hollow_pass_if_needed(&early, Priority::Cost(0)),
         || {
             if optimize {
                 front.whole_to(Code::LtoIr, &[arguments, &["-dlto".to_owned()]].concat(), priority)

@@ -75,7 +75,7 @@ fn compile_text(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Result<Stored<C
     let mut order: Vec<_> = splitter.units.iter().enumerate().collect();
     order.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.cost));
     let (hollow, mut units) = Jobs::join(
-        || front.hollow_pass_unless_done(&early, Priority::Cost(0)),
+        || front.hollow_pass_if_needed(&early, Priority::Cost(0)),
         || {
             front.runner.map(&order, |(index, unit)| {
                 let priority = Priority::Cost(unit.cost);
@@ -114,6 +114,8 @@ fn reason_to_stay_whole(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Option<
         Some(WholeReason::Debug)
     } else if front.outline.mutable_variable.is_some() {
         Some(WholeReason::DeclaresVariable)
+    } else if front.has_realigning_typedef {
+        Some(WholeReason::RealigningTypedef)
     } else {
         leak_between_bodies(&front.text)
     }
@@ -158,7 +160,7 @@ fn compile_whole(
 ) -> Result<Stored<Compiled>> {
     let priority = Priority::Cost(crate::units::whole_cost(&front.text));
     let (hollow, unit) = Jobs::join(
-        || front.hollow_pass_unless_done(hollow, Priority::Cost(0)),
+        || front.hollow_pass_if_needed(hollow, Priority::Cost(0)),
         || front.unit(&[], "", wanted, priority),
     );
     let unit = unit?;

@@ -8,7 +8,7 @@ use crate::{
     read::ptx::Ptx,
     run::{Context, Priority, Stored},
     types::{self, Interface, Probes, Real, hollow_edits},
-    units::{Splitter, has_realigning_typedef},
+    units::Splitter,
 };
 
 /// A debug compile takes time in the square of its kernels, so a huge file gets several.
@@ -38,23 +38,32 @@ impl FrontEnd<'_> {
         if !self.outline.has_kernel_templates() {
             return Ok(Hollow::NotRun);
         }
-        self.hollow_pass_unless_done(&Hollow::NotRun, Priority::Blocking(0))
+        self.try_hollow_pass(Priority::Blocking(0))
     }
 
-    pub(super) fn hollow_pass_unless_done(
+    /// Skips the pass if it has run, or if its result could not be confirmed.
+    pub(super) fn hollow_pass_if_needed(
         &self,
         so_far: &Hollow,
         priority: Priority,
     ) -> Result<Hollow> {
-        if !matches!(so_far, Hollow::NotRun) {
+        if !matches!(so_far, Hollow::NotRun) || self.has_realigning_typedef {
             return Ok(so_far.clone());
         }
+        self.try_hollow_pass(priority)
+    }
+
+    fn try_hollow_pass(&self, priority: Priority) -> Result<Hollow> {
         Ok(unless_rejected(self.hollow_pass(priority))?.map_or(Hollow::Rejected, Hollow::Typed))
     }
 
     /// The `hollow` interface, if the `real` compile has the same kernels with the same types.
     pub(super) fn confirmed(&self, hollow: Hollow, real: &Real<'_>) -> Result<Option<Interface>> {
         let Hollow::Typed(mut interface) = hollow else { return Ok(None) };
+        // The real compile's stubs do not show the layouts behind pointers.
+        if self.has_realigning_typedef {
+            return Ok(None);
+        }
         let missing = interface.missing_variables(real);
         if !missing.is_empty() {
             interface = self.hollow_pass_with(&missing, Priority::Blocking(0))?;
@@ -69,10 +78,7 @@ impl FrontEnd<'_> {
         hollow: Hollow,
         real: &Real<'_>,
     ) -> Result<Interface> {
-        // The real compile's stubs do not show the layouts behind pointers, which bodies can decide.
-        if !has_realigning_typedef(&self.text)
-            && let Some(interface) = self.confirmed(hollow, real)?
-        {
+        if let Some(interface) = self.confirmed(hollow, real)? {
             return Ok(interface);
         }
         Ok(self.type_pass(&[], &[], Priority::Blocking(0))?.checked_against(real))

@@ -15,6 +15,7 @@ use crate::{
     error::{Error, Result, fail},
     plan::{ModulePlan, Route},
     run::write_atomically,
+    short_hash::short_hash,
 };
 
 /// What this build script's earlier `Build`s made. They share one report, and one set of names.
@@ -38,11 +39,8 @@ impl<'a> Writer<'a> {
         let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
         let stem: String =
             stem.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(64).collect();
-        let base = self
-            .session
-            .out_dir
-            .join("kernels")
-            .join(format!("{stem}-{}", &blake3::hash(source.as_bytes()).to_hex()[..12]));
+        let base =
+            self.session.out_dir.join("kernels").join(format!("{stem}-{}", short_hash(source)));
         for (arch, text) in &module.ptx_texts {
             let path = base.with_extension(format!("{arch}.ptx"));
             write_if_changed(&path, text)?;

@@ -52,7 +52,19 @@ fn try_demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     {
         name = format!("{before}{after}");
     }
-    Some(name.replace("(anonymous namespace)::", "").replace(" >", ">"))
+    Some(without_empty_packs(name.replace("(anonymous namespace)::", "").replace(" >", ">")))
+}
+
+/// The demangler leaves the comma of an empty pack, as in `k<1,>`, which C++ does not accept.
+fn without_empty_packs(mut name: String) -> String {
+    const LEFT_OVER: [(&str, &str); 5] =
+        [(", ,", ","), (",>", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")];
+    for (left_over, plain) in LEFT_OVER {
+        while name.contains(left_over) {
+            name = name.replace(left_over, plain);
+        }
+    }
+    name
 }
 
 /// The last part of a qualified name.
@@ -73,6 +85,9 @@ mod tests {
             ("_ZN4blas5scaleIfLi4ELb1EEEvPT_", "blas::scale<float, 4, true>"),
             ("_ZN31_GLOBAL__N__910f7923_4_k_cu_ext1cEPi", "c"),
             ("_ZN40_INTERNAL_05b22a5f_16_shared_callee_cu_a1fEPKfi", "f"),
+            ("_Z1kILi1EJEEvPiDpT0_", "k<1>"),
+            ("_Z1kIJEiEvDpT_", "k<int>"),
+            ("_Z1kI5TupleIJEEJEEvT_", "k<Tuple<>>"),
             ("_Zbroken", "_Zbroken"),
         ] {
             assert_eq!(demangle(symbol), name);

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use kernel_manifest::DefaultValue;
 
 use super::{
-    overlap::Overlaps,
+    members::Holders,
+    overlap::members_overlap,
     placement::{Placement, PlacementCheck},
 };
 use crate::read::{
@@ -115,11 +116,11 @@ impl Facts {
     }
 
     fn drop_shifted_defaults(&mut self, dwarf: &Dwarf) {
-        let mut overlaps = Overlaps::default();
+        let mut holders_of_overlaps = Holders::of(members_overlap);
         for (id, known) in &mut self.types {
             if let (Some(DefaultValue::Bytes(_)), Some(class)) =
                 (&known.default, dwarf.entries.get(id))
-                && overlaps.are_in(dwarf, class, 0)
+                && holders_of_overlaps.include(dwarf, class)
             {
                 known.default = Some(DefaultValue::NotConstant);
             }

@@ -1,5 +1,7 @@
 //! The data members of a class, with those that it inherits.
 
+use std::collections::HashMap;
+
 use gimli::constants::{DW_TAG_enumeration_type, DW_TAG_inheritance, DW_TAG_member};
 
 use crate::{
@@ -96,6 +98,67 @@ pub(super) fn is_empty_class(dwarf: &Dwarf, ty: Option<Offset>) -> bool {
             Members::list_of(dwarf, held).is_empty()
         }
         _ => false,
+    }
+}
+
+/// Finds the classes that pass a test, or that hold one which does.
+pub(super) struct Holders {
+    test: fn(&Dwarf, &Entry) -> bool,
+    known: HashMap<Offset, bool>,
+}
+
+impl Holders {
+    pub(super) fn of(test: fn(&Dwarf, &Entry) -> bool) -> Self {
+        Self { test, known: HashMap::new() }
+    }
+
+    pub(super) fn include(&mut self, dwarf: &Dwarf, class: &Entry) -> bool {
+        self.search(dwarf, class, 0)
+    }
+
+    fn search(&mut self, dwarf: &Dwarf, class: &Entry, depth: usize) -> bool {
+        if let Some(known) = self.known.get(&class.id) {
+            return *known;
+        }
+        // This also ends a cycle in damaged DWARF.
+        self.known.insert(class.id, false);
+        let mut found = (self.test)(dwarf, class);
+        for member in Members::list_of(dwarf, class) {
+            if let Some(inner) = dwarf.held(member.entry.ty) {
+                found |= depth < limits::TYPE_NESTING && self.search(dwarf, inner, depth + 1);
+            }
+        }
+        self.known.insert(class.id, found);
+        found
+    }
+}
+
+/// Which member C++ finds by each name. The nearest hides the rest, and of two that are as near it
+/// takes neither.
+#[derive(Default)]
+pub(super) struct NameLookup<'a> {
+    nearest: HashMap<&'a str, Nearest>,
+}
+
+struct Nearest {
+    distance: usize,
+    is_alone: bool,
+}
+
+impl<'a> NameLookup<'a> {
+    /// `distance` counts steps of inheritance.
+    pub(super) fn add(&mut self, name: &'a str, distance: usize) {
+        match self.nearest.get_mut(name) {
+            Some(nearest) if nearest.distance < distance => {}
+            Some(nearest) if nearest.distance == distance => nearest.is_alone = false,
+            _ => _ = self.nearest.insert(name, Nearest { distance, is_alone: true }),
+        }
+    }
+
+    pub(super) fn finds(&self, name: &str, distance: usize) -> bool {
+        self.nearest
+            .get(name)
+            .is_some_and(|nearest| nearest.is_alone && nearest.distance == distance)
     }
 }
 

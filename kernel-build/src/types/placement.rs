@@ -10,7 +10,7 @@ use gimli::constants::{DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_union_t
 use super::{
     convert::scalar_of_base_type,
     facts::{Definedness, Facts, TypeFacts},
-    members::{Member, Members, is_empty_class},
+    members::{Member, Members, NameLookup, is_empty_class},
 };
 use crate::{
     limits,
@@ -111,9 +111,14 @@ impl<'a> PlacementCheck<'a> {
     fn of_members(&mut self, class: &'a Entry, known: &TypeFacts) -> Placement {
         let mut leaves = Vec::new();
         self.add_leaves(&mut leaves, class, Place::default());
+        let mut lookup = NameLookup::default();
+        for leaf in &leaves {
+            lookup.add(&leaf.entry.name, leaf.place.distance);
+        }
         let mut placement = Placement::default();
         let mut unconfirmed = None;
-        for (leaf, can_ask) in leaves.iter().zip(self.which_can_be_asked_for(&leaves)) {
+        for leaf in &leaves {
+            let can_ask = self.can_ask_for(leaf, &lookup);
             let name = &leaf.entry.name;
             let stated = leaf.place.offset;
             if can_ask && let Some(&used) = known.member_offsets.get(name) {
@@ -139,18 +144,11 @@ impl<'a> PlacementCheck<'a> {
     }
 
     /// C++ cannot take the address of a reference, or name a member that a nearer one hides.
-    fn which_can_be_asked_for(&self, leaves: &[Leaf<'_>]) -> Vec<bool> {
-        let mut nearest = HashMap::new();
-        for Leaf { entry, place } in leaves {
-            let distance = nearest.entry(&entry.name).or_insert(place.distance);
-            *distance = place.distance.min(*distance);
-        }
-        let mut answers = Vec::new();
-        for Leaf { entry, place } in leaves {
-            let has_own_name = nearest[&entry.name] == place.distance && entry.name != "__vptr";
-            answers.push(has_own_name && !self.dwarf.is_reference(entry.ty));
-        }
-        answers
+    fn can_ask_for(&self, leaf: &Leaf<'_>, lookup: &NameLookup<'_>) -> bool {
+        let name = &leaf.entry.name;
+        lookup.finds(name, leaf.place.distance)
+            && name != "__vptr"
+            && !self.dwarf.is_reference(leaf.entry.ty)
     }
 
     fn is_naturally_aligned(&mut self, leaf: &Leaf<'_>) -> bool {

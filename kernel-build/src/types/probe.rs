@@ -189,9 +189,7 @@ impl Probes {
                 }
             }
         }
-        without_empty_packs(&format!(
-            "{functions}#line 1\nextern \"C\" {global} void {ROOTS_KERNEL}() {{\n{calls}}}\n"
-        ))
+        format!("{functions}#line 1\nextern \"C\" {global} void {ROOTS_KERNEL}() {{\n{calls}}}\n")
     }
 
     /// Those errors of a compile's `log` that show which probe they arose in.
@@ -224,18 +222,6 @@ impl Probes {
         }
         grouped
     }
-}
-
-/// The demangler leaves the comma of an empty pack, as in `k<1,>`, which C++ does not accept.
-fn without_empty_packs(code: &str) -> String {
-    let mut code = code.to_owned();
-    for (left_over, plain) in [(", ,", ","), (",>", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")]
-    {
-        while code.contains(left_over) {
-            code = code.replace(left_over, plain);
-        }
-    }
-    code
 }
 
 fn line_of_probe(index: usize) -> String {

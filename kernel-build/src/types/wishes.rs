@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     convert::is_cudas_own,
     facts::{Definedness, Facts, LARGEST_SAMPLE},
-    members::Members,
+    members::{Holders, Members},
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
 use crate::{
@@ -56,7 +56,7 @@ pub(super) struct Walk<'a> {
     wishes: Vec<Wish>,
     /// For each type that has been met, its place among the wishes if it has one.
     met: HashMap<Offset, Option<usize>>,
-    holders_of_unions: HashMap<Offset, bool>,
+    holders_of_unions: Holders,
     /// Types whose members are still to be visited, each with the route that those start from.
     pending: VecDeque<(&'a Entry, Option<TypeRoute>)>,
 }
@@ -68,7 +68,7 @@ impl<'a> Walk<'a> {
             facts,
             wishes: Vec::new(),
             met: HashMap::new(),
-            holders_of_unions: HashMap::new(),
+            holders_of_unions: Holders::of(|_, class| class.tag == DW_TAG_union_type),
             pending: VecDeque::new(),
         }
     }
@@ -118,8 +118,9 @@ impl<'a> Walk<'a> {
                 self.wishes.push(Wish { ways, subject: Some(ty.id) });
             }
             let is_key_shared = self.facts.of(ty).is_some_and(|facts| facts.is_key_shared);
-            let own_route = if is_key_shared { route.clone() } else { by_key.clone() };
-            self.pending.push_back((ty, own_route.or(by_key.clone()).or(route.clone())));
+            // A key that another type has too may lead to that one.
+            let (best, next) = if is_key_shared { (&route, &by_key) } else { (&by_key, &route) };
+            self.pending.push_back((ty, best.as_ref().or(next.as_ref()).cloned()));
         }
         if let (None, Some(route)) = (by_key, route) {
             self.add_ways(ty, ways_to_ask(&route));
@@ -200,23 +201,7 @@ impl<'a> Walk<'a> {
         let default = self.facts.of(class).and_then(|facts| facts.default.as_ref());
         default == Some(&DefaultValue::NotConstant)
             && class.size <= Some(LARGEST_SAMPLE)
-            && self.holds_union(class, 0)
-    }
-
-    fn holds_union(&mut self, class: &'a Entry, depth: usize) -> bool {
-        if let Some(known) = self.holders_of_unions.get(&class.id) {
-            return *known;
-        }
-        // This also ends a cycle in damaged DWARF.
-        self.holders_of_unions.insert(class.id, false);
-        let mut holds = class.tag == DW_TAG_union_type;
-        for member in Members::list_of(self.dwarf, class) {
-            if let Some(inner) = self.dwarf.held(member.entry.ty) {
-                holds |= depth < limits::TYPE_NESTING && self.holds_union(inner, depth + 1);
-            }
-        }
-        self.holders_of_unions.insert(class.id, holds);
-        holds
+            && self.holders_of_unions.include(self.dwarf, class)
     }
 
     fn visit_enumerators(&mut self, ty: &Entry, route: Option<&TypeRoute>) {

@@ -12,9 +12,6 @@ pub(crate) fn leak_between_bodies(text: &Text<'_>) -> Option<WholeReason> {
             return Some(WholeReason::LateFriend);
         }
     }
-    if has_realigning_typedef(text) {
-        return Some(WholeReason::RealigningTypedef);
-    }
     array_with_several_alignments(text).map(WholeReason::SharedMemory)
 }
 

@@ -21,6 +21,7 @@ use crate::{
     api::Input,
     compile::Session,
     inputs::{Inputs, Owner, is_cargo_output},
+    short_hash::short_hash,
 };
 
 /// `label` tells this `Build` from the script's others.
@@ -51,7 +52,7 @@ pub(crate) fn watched_paths(
     list.add_inputs(inputs);
 
     if !list.absent.is_empty() {
-        let name = format!("watch-{}", &blake3::hash(label.as_bytes()).to_hex()[..12]);
+        let name = format!("watch-{}", short_hash(label));
         let folder = session.out_dir.join("kernels").join(name);
         match indirect::link_to_absent(&list.absent, &folder) {
             Ok(()) => _ = list.paths.insert(folder),
@@ -266,10 +267,10 @@ impl<'a> WatchList<'a> {
 
     /// Watches the date of a folder, and that of the link that names it, if one does.
     fn add_folder_date(&mut self, folder: &Path) {
-        match indirect::without_contents(folder) {
-            Some(path) => _ = self.paths.insert(path),
-            None if self.restless.entries_if_calm(folder).is_none() => {}
-            None => _ = self.paths.insert(folder.to_owned()),
+        if let Some(path) = indirect::without_contents(folder) {
+            self.paths.insert(path);
+        } else if self.restless.entries_if_calm(folder).is_some() {
+            self.paths.insert(folder.to_owned());
         }
     }
 }

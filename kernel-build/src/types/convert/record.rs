@@ -12,7 +12,7 @@ use crate::{
         demangle::{demangle, unqualified},
         dwarf::Entry,
     },
-    types::members::{Member, Members},
+    types::members::{Member, Members, NameLookup},
 };
 
 struct Placed {
@@ -219,22 +219,17 @@ impl<'a> Converter<'a> {
 
 /// A name goes to the member that C++ finds by it. One that is hidden is called after its class.
 fn field_names(members: &[Member<'_>]) -> Vec<String> {
-    let mut nearest = HashMap::<&str, Vec<usize>>::new();
+    let mut lookup = NameLookup::default();
     for member in members {
-        nearest.entry(&member.entry.name).or_default().push(member.distance);
+        lookup.add(&member.entry.name, member.distance);
     }
-    nearest.values_mut().for_each(|distances| distances.sort_unstable());
     let mut anonymous = 0..;
     let mut names = Vec::new();
     for member in members {
         let name = &member.entry.name;
-        let is_found = match nearest[name.as_str()][..] {
-            [first, second, ..] => member.distance == first && first < second,
-            _ => true,
-        };
         names.push(if member.is_anonymous() {
             format!("anonymous{}", anonymous.next().unwrap_or(0))
-        } else if is_found {
+        } else if lookup.finds(name, member.distance) {
             name.clone()
         } else {
             let class = demangle(&member.class.name);
