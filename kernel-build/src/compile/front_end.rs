@@ -19,7 +19,7 @@ use crate::{
     },
     run::{Context, Priority, Runner, Step, Stored, run},
     toolkit::{Nvcc, Version},
-    units::{Reached, has_realigning_typedef, instance_prelude},
+    units::{Reached, has_realigned_type, instance_prelude},
 };
 
 pub(super) const SOURCE_FILE: &str = "unit.cup";
@@ -64,8 +64,8 @@ pub(super) struct FrontEnd<'a> {
     pub input: Input<'a>,
     pub text: Text<'a>,
     pub outline: Outline,
-    /// If so, a body can decide a template's layout, so no result of an edited text can be trusted.
-    pub has_realigning_typedef: bool,
+    /// Whether a typedef or the like changes an alignment, so that a body can decide a layout.
+    pub has_realigned_type: bool,
     /// What the compiler takes the file's name to be. Names in unnamed namespaces are made of it.
     pub alias: String,
     /// If the code needs its true lines: the prefix to take off their paths.
@@ -122,7 +122,7 @@ impl<'a> FrontEnd<'a> {
         Ok(Self {
             runner,
             input,
-            has_realigning_typedef: has_realigning_typedef(&text),
+            has_realigned_type: has_realigned_type(&text),
             text,
             outline,
             alias: "kernels.cu".into(),

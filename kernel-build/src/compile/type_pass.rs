@@ -41,13 +41,13 @@ impl FrontEnd<'_> {
         self.try_hollow_pass(Priority::Blocking(0))
     }
 
-    /// Skips the pass if it has run, or if its result could not be confirmed.
+    /// Skips the pass if it has run, or if a realigned type would make its result useless.
     pub(super) fn hollow_pass_if_needed(
         &self,
         so_far: &Hollow,
         priority: Priority,
     ) -> Result<Hollow> {
-        if !matches!(so_far, Hollow::NotRun) || self.has_realigning_typedef {
+        if !matches!(so_far, Hollow::NotRun) || self.has_realigned_type {
             return Ok(so_far.clone());
         }
         self.try_hollow_pass(priority)
@@ -60,8 +60,9 @@ impl FrontEnd<'_> {
     /// The `hollow` interface, if the `real` compile has the same kernels with the same types.
     pub(super) fn confirmed(&self, hollow: Hollow, real: &Real<'_>) -> Result<Option<Interface>> {
         let Hollow::Typed(mut interface) = hollow else { return Ok(None) };
-        // The real compile's stubs do not show the layouts behind pointers.
-        if self.has_realigning_typedef {
+        // The pass has run if there are kernel templates. But bodies may decide the layouts behind
+        // pointers, which the real compile's stubs do not show.
+        if self.has_realigned_type {
             return Ok(None);
         }
         let missing = interface.missing_variables(real);
@@ -147,7 +148,7 @@ impl FrontEnd<'_> {
         let outcome = self.compile(context, &rendered, &arguments, ReadInterface);
         // Too many instances make an error of their own, but another can come first.
         let is_rejected = outcome.as_ref().err().and_then(Error::rejection_log).is_some();
-        if is_rejected && probes.is_first_try() && self.outline.has_kernel_templates() {
+        if is_rejected && probes.has_instance_check() && self.outline.has_kernel_templates() {
             self.refuse_too_many_kernels(context)?;
         }
         let finished = outcome?.data;

@@ -64,11 +64,21 @@ pub(crate) struct Text<'a> {
     pub files: Vec<File>,
     /// Which of them is the source file itself, if that has been said.
     pub source: Option<usize>,
+    toolkit_folders: &'a [String],
 }
 
 impl<'a> Text<'a> {
     /// `bytes` is shorter than 4 GiB. Files below `toolkit_folders` are foreign.
-    pub(crate) fn new(bytes: &'a [u8], toolkit_folders: &[String]) -> Self {
+    pub(crate) fn new(bytes: &'a [u8], toolkit_folders: &'a [String]) -> Self {
+        Self::read(bytes, toolkit_folders, 0)
+    }
+
+    /// The tokens in some bytes of a foreign stretch, which start with a line marker.
+    pub(crate) fn of_foreign_part(&self, part: Range<usize>) -> Self {
+        Self::read(&self.bytes[part], self.toolkit_folders, usize::MAX)
+    }
+
+    fn read(bytes: &'a [u8], toolkit_folders: &'a [String], lex_foreign_until: usize) -> Self {
         let mut lexer = Lexer {
             text: Self {
                 bytes,
@@ -76,14 +86,14 @@ impl<'a> Text<'a> {
                 lines: Vec::new(),
                 files: Vec::new(),
                 source: None,
+                toolkit_folders,
             },
-            toolkit_folders,
             file_indices: HashMap::new(),
             marker_finder: Finder::new(b"\n#"),
             kernel_finders: [Finder::new(b"((global))"), Finder::new(b"(__global__)")],
             here: Line { file: 0, number: 1, is_system: false, end_token: 0 },
             line_is_open: false,
-            lex_foreign_until: 0,
+            lex_foreign_until,
         };
         lexer.here.file = lexer.file_index(b"", false);
         lexer.run();
@@ -156,8 +166,15 @@ impl<'a> Text<'a> {
     }
 
     pub(crate) fn is_in_toolkit(&self, token: usize) -> bool {
-        let line = self.lines[self.tokens[token].line as usize];
-        self.files[line.file].in_toolkit
+        self.file_of(token).in_toolkit
+    }
+
+    pub(crate) fn is_foreign(&self, token: usize) -> bool {
+        self.file_of(token).is_foreign
+    }
+
+    fn file_of(&self, token: usize) -> &File {
+        &self.files[self.lines[self.tokens[token].line as usize].file]
     }
 
     /// Every file that the text names.
@@ -193,9 +210,8 @@ pub(crate) fn real_files(mut named: Vec<PathBuf>) -> Vec<PathBuf> {
     named
 }
 
-struct Lexer<'a, 'b> {
+struct Lexer<'a> {
     text: Text<'a>,
-    toolkit_folders: &'b [String],
     file_indices: HashMap<&'a [u8], usize>,
     marker_finder: Finder<'static>,
     kernel_finders: [Finder<'static>; 2],
@@ -205,7 +221,7 @@ struct Lexer<'a, 'b> {
     lex_foreign_until: usize,
 }
 
-impl<'a> Lexer<'a, '_> {
+impl<'a> Lexer<'a> {
     fn run(&mut self) {
         let bytes = self.text.bytes;
         let (length, mut at) = (bytes.len(), 0);
@@ -361,8 +377,11 @@ impl<'a> Lexer<'a, '_> {
         *self.file_indices.entry(quoted).or_insert_with(|| {
             let path = unquote(quoted);
             let plain = |path: &str| path.replace('\\', "/").replace("//", "/");
-            let in_toolkit =
-                self.toolkit_folders.iter().any(|folder| plain(&path).starts_with(&plain(folder)));
+            let in_toolkit = self
+                .text
+                .toolkit_folders
+                .iter()
+                .any(|folder| plain(&path).starts_with(&plain(folder)));
             self.text.files.push(File { path, is_foreign: is_system || in_toolkit, in_toolkit });
             self.text.files.len() - 1
         })
@@ -430,7 +449,8 @@ mod tests {
     fn markers_of_gcc_and_cl_give_files_and_lines() {
         let source = b"# 1 \"/usr/x.h\" 1 3\nint a;\n# 7 \"a \\\"b\\303\\251.cu\" 2\n\nb\n\
             #line 3 \"C:\\\\CUDA\\\\include\\\\y.h\"\r\nint c;\r\n#line 9 \"C:\\\\src\\\\k.cu\"\r\nd";
-        let text = Text::new(source, &[r"C:\CUDA/include".to_owned()]);
+        let toolkit_folders = [r"C:\CUDA/include".to_owned()];
+        let text = Text::new(source, &toolkit_folders);
         let kinds: Vec<_> = text.tokens.iter().map(|token| token.kind).collect();
         assert_eq!(kinds, [Kind::Foreign, Kind::Word, Kind::Foreign, Kind::Word]);
         assert_eq!(text.location(1).to_string(), "a \"bé.cu:8");

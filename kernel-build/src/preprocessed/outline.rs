@@ -125,11 +125,6 @@ impl Outline {
         self.definitions(Role::Kernel).any(|(_, kernel)| kernel.is_template)
     }
 
-    pub(crate) fn function_whose_body_has(&self, token: usize) -> Option<&Function> {
-        let index = self.functions.partition_point(|function| function.body.end <= token);
-        self.functions.get(index).filter(|function| function.body.contains(&token))
-    }
-
     /// The brace of a namespace or an `extern "C"` block that starts at `start`.
     fn scope_opener(&self, text: &Text<'_>, start: usize) -> Option<usize> {
         let mut at = start + usize::from(text.word(start) == b"inline");

@@ -67,6 +67,12 @@ fn without_empty_packs(mut name: String) -> String {
     name
 }
 
+/// The `f` of the symbol of `a::f<int>`.
+pub(crate) fn plain_name(symbol: &str) -> String {
+    let name = demangle(symbol);
+    unqualified(name.split('<').next().unwrap_or_default()).to_owned()
+}
+
 /// The last part of a qualified name.
 pub(crate) fn unqualified(name: &str) -> &str {
     name.rsplit("::").next().unwrap_or(name)
@@ -91,6 +97,13 @@ mod tests {
             ("_Zbroken", "_Zbroken"),
         ] {
             assert_eq!(demangle(symbol), name);
+        }
+    }
+
+    #[test]
+    fn an_empty_pack_adds_no_parameter() {
+        for symbol in ["_Z1kIJEEvPiDpT_", "_Z1kIJEEvDpT_Pi"] {
+            assert_eq!(parameter_list(symbol).as_deref(), Some("(int*)"), "{symbol}");
         }
     }
 }

@@ -200,7 +200,7 @@ fn original(symbol: &str) -> &str {
     }
 }
 
-/// Leaves out what counts the code before this function: comments, and its number in names.
+/// Ignores comments and label numbers, which depend on the function's place in the file.
 fn code_hash(body: &str) -> String {
     let mut code = String::new();
     for line in body.lines() {

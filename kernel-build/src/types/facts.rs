@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kernel_manifest::DefaultValue;
 
 use super::{
-    members::Holders,
+    members::ClassSearch,
     overlap::members_overlap,
     placement::{Placement, PlacementCheck},
 };
@@ -35,6 +35,8 @@ pub(super) struct TypeFacts {
     pub key: i64,
     /// Two unnamed types in one class have the same key, so a question by it goes to both.
     pub is_key_shared: bool,
+    /// Whether its default value comes from a constructor or from initialisers.
+    is_initialised: bool,
     /// Its qualified name, with the types of any numbers in it.
     pub name: Option<String>,
     pub definition: Definedness,
@@ -87,16 +89,17 @@ impl Facts {
                 let size = subject.size.unwrap_or(0) as usize;
                 let read = if kind == "constant" { constant } else { trivial };
                 let value = sample.and_then(|initialiser| read(initialiser, size));
+                known.is_initialised = kind == "constant";
                 known.default = Some(value.unwrap_or(DefaultValue::NotConstant));
             }
             known.add(&answer, function);
         }
-        let mut holders = HashMap::<_, usize>::new();
+        let mut types_per_key = HashMap::<_, usize>::new();
         for known in facts.types.values() {
-            *holders.entry(known.key).or_default() += 1;
+            *types_per_key.entry(known.key).or_default() += 1;
         }
         for known in facts.types.values_mut() {
-            known.is_key_shared = holders[&known.key] > 1;
+            known.is_key_shared = types_per_key[&known.key] > 1;
             known.settle_alignment();
         }
         facts.check_placements(dwarf);
@@ -115,12 +118,15 @@ impl Facts {
         }
     }
 
+    /// The sample of a class whose members overlap has its bytes too far on, its last one included.
+    /// So only the zeros of a class with nothing to initialise can be believed.
     fn drop_shifted_defaults(&mut self, dwarf: &Dwarf) {
-        let mut holders_of_overlaps = Holders::of(members_overlap);
+        let mut overlaps = ClassSearch::new(members_overlap);
         for (id, known) in &mut self.types {
-            if let (Some(DefaultValue::Bytes(_)), Some(class)) =
-                (&known.default, dwarf.entries.get(id))
-                && holders_of_overlaps.include(dwarf, class)
+            let is_in_doubt =
+                known.is_initialised || matches!(known.default, Some(DefaultValue::Bytes(_)));
+            if is_in_doubt
+                && dwarf.entries.get(id).is_some_and(|class| overlaps.finds_in(dwarf, class))
             {
                 known.default = Some(DefaultValue::NotConstant);
             }

@@ -1,6 +1,6 @@
 //! The data members of a class, with those that it inherits.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use gimli::constants::{DW_TAG_enumeration_type, DW_TAG_inheritance, DW_TAG_member};
 
@@ -23,9 +23,19 @@ impl Member<'_> {
         self.class_offset + self.entry.offset.unwrap_or(0).min(LARGEST_OFFSET)
     }
 
+    /// The bytes that a bit-field lies in.
+    pub(super) fn bytes_of_bits(&self) -> Option<Range<u64>> {
+        let bits = self.entry.bits.as_ref()?;
+        Some(self.class_offset + bits.start / 8..self.class_offset + bits.end.div_ceil(8))
+    }
+
     /// An unnamed struct or union, whose members count as those of the class around it.
     pub(super) fn is_anonymous(&self) -> bool {
         self.entry.name.is_empty() && self.entry.bits.is_none()
+    }
+
+    pub(super) fn anonymous_class<'d>(&self, dwarf: &'d Dwarf) -> Option<&'d Entry> {
+        if self.is_anonymous() { dwarf.innermost(self.entry.ty) } else { None }
     }
 }
 
@@ -101,18 +111,18 @@ pub(super) fn is_empty_class(dwarf: &Dwarf, ty: Option<Offset>) -> bool {
     }
 }
 
-/// Finds the classes that pass a test, or that hold one which does.
-pub(super) struct Holders {
+/// Looks in a class, and in all that it holds by value, for one that passes a test.
+pub(super) struct ClassSearch {
     test: fn(&Dwarf, &Entry) -> bool,
     known: HashMap<Offset, bool>,
 }
 
-impl Holders {
-    pub(super) fn of(test: fn(&Dwarf, &Entry) -> bool) -> Self {
+impl ClassSearch {
+    pub(super) fn new(test: fn(&Dwarf, &Entry) -> bool) -> Self {
         Self { test, known: HashMap::new() }
     }
 
-    pub(super) fn include(&mut self, dwarf: &Dwarf, class: &Entry) -> bool {
+    pub(super) fn finds_in(&mut self, dwarf: &Dwarf, class: &Entry) -> bool {
         self.search(dwarf, class, 0)
     }
 
@@ -135,7 +145,6 @@ impl Holders {
 
 /// Which member C++ finds by each name. The nearest hides the rest, and of two that are as near it
 /// takes neither.
-#[derive(Default)]
 pub(super) struct NameLookup<'a> {
     nearest: HashMap<&'a str, Nearest>,
 }
@@ -146,8 +155,27 @@ struct Nearest {
 }
 
 impl<'a> NameLookup<'a> {
-    /// `distance` counts steps of inheritance.
-    pub(super) fn add(&mut self, name: &'a str, distance: usize) {
+    pub(super) fn of(dwarf: &'a Dwarf, class: &'a Entry) -> Self {
+        let mut lookup = Self { nearest: HashMap::new() };
+        let mut visited = 0;
+        // Each class comes with its steps of inheritance from the outermost one.
+        let mut pending = vec![(class, 0)];
+        while let Some((class, distance)) = pending.pop()
+            && visited <= limits::FIELDS
+        {
+            for member in Members::list_of(dwarf, class) {
+                visited += 1;
+                let distance = distance + member.distance;
+                match member.anonymous_class(dwarf) {
+                    Some(inner) => pending.push((inner, distance)),
+                    None => lookup.add(&member.entry.name, distance),
+                }
+            }
+        }
+        lookup
+    }
+
+    fn add(&mut self, name: &'a str, distance: usize) {
         match self.nearest.get_mut(name) {
             Some(nearest) if nearest.distance < distance => {}
             Some(nearest) if nearest.distance == distance => nearest.is_alone = false,

@@ -18,10 +18,7 @@ pub(super) fn members_overlap(dwarf: &Dwarf, class: &Entry) -> bool {
         if is_empty_class(dwarf, ty) {
             continue;
         }
-        let start = match &member.entry.bits {
-            Some(bits) => member.class_offset + bits.start / 8,
-            None => member.offset(),
-        };
+        let start = member.bytes_of_bits().map_or(member.offset(), |bytes| bytes.start);
         if start < end {
             return true;
         }

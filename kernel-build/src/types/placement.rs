@@ -10,7 +10,7 @@ use gimli::constants::{DW_TAG_base_type, DW_TAG_enumeration_type, DW_TAG_union_t
 use super::{
     convert::scalar_of_base_type,
     facts::{Definedness, Facts, TypeFacts},
-    members::{Member, Members, NameLookup, is_empty_class},
+    members::{Members, NameLookup, is_empty_class},
 };
 use crate::{
     limits,
@@ -62,8 +62,8 @@ impl fmt::Display for Misplacement {
             Self::Unconfirmed(member) => write!(
                 f,
                 "has a class {DEVICE_CODE} may lay out in its own way, in which the offset of \
-                 `{member}` cannot be measured, as that of a reference or a hidden name cannot; \
-                 change that member, or give every member its natural alignment"
+                 `{member}` cannot be measured, because it is a reference or its name is hidden; \
+                 change that member, or have no `long double` and no member off its alignment"
             ),
         }
     }
@@ -111,10 +111,7 @@ impl<'a> PlacementCheck<'a> {
     fn of_members(&mut self, class: &'a Entry, known: &TypeFacts) -> Placement {
         let mut leaves = Vec::new();
         self.add_leaves(&mut leaves, class, Place::default());
-        let mut lookup = NameLookup::default();
-        for leaf in &leaves {
-            lookup.add(&leaf.entry.name, leaf.place.distance);
-        }
+        let lookup = NameLookup::of(self.dwarf, class);
         let mut placement = Placement::default();
         let mut unconfirmed = None;
         for leaf in &leaves {
@@ -168,7 +165,7 @@ impl<'a> PlacementCheck<'a> {
                 distance: start.distance + member.distance,
                 depth: start.depth + 1,
             };
-            if let Some(inner) = self.anonymous_class(&member) {
+            if let Some(inner) = member.anonymous_class(self.dwarf) {
                 self.add_leaves(leaves, inner, place);
             } else if entry.bits.is_none() && !is_empty_class(self.dwarf, entry.ty) {
                 leaves.push(Leaf { entry, place });
@@ -187,7 +184,7 @@ impl<'a> PlacementCheck<'a> {
             {
                 return false;
             }
-            if let Some(inner) = self.anonymous_class(&member)
+            if let Some(inner) = member.anonymous_class(self.dwarf)
                 && (depth > limits::TYPE_NESTING || !self.has_plain_layout(inner, depth + 1))
             {
                 return false;
@@ -229,9 +226,5 @@ impl<'a> PlacementCheck<'a> {
         }
         self.alignments.insert(inner.id, Some(largest));
         Some(largest)
-    }
-
-    fn anonymous_class(&self, member: &Member<'a>) -> Option<&'a Entry> {
-        if member.is_anonymous() { self.dwarf.innermost(member.entry.ty) } else { None }
     }
 }

@@ -115,7 +115,7 @@ impl Probes {
     }
 
     /// Only the first try of the first round has the check for too many instances.
-    pub(crate) fn is_first_try(&self) -> bool {
+    pub(crate) fn has_instance_check(&self) -> bool {
         self.is_first_round() && self.parameters == Extent::DefaultValue
     }
 

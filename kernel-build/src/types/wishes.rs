@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     convert::is_cudas_own,
     facts::{Definedness, Facts, LARGEST_SAMPLE},
-    members::{Holders, Members},
+    members::{ClassSearch, Members},
     probe::{Extent, Probe, Question, Root, TypeRoute},
 };
 use crate::{
@@ -56,7 +56,7 @@ pub(super) struct Walk<'a> {
     wishes: Vec<Wish>,
     /// For each type that has been met, its place among the wishes if it has one.
     met: HashMap<Offset, Option<usize>>,
-    holders_of_unions: Holders,
+    unions: ClassSearch,
     /// Types whose members are still to be visited, each with the route that those start from.
     pending: VecDeque<(&'a Entry, Option<TypeRoute>)>,
 }
@@ -68,7 +68,7 @@ impl<'a> Walk<'a> {
             facts,
             wishes: Vec::new(),
             met: HashMap::new(),
-            holders_of_unions: Holders::of(|_, class| class.tag == DW_TAG_union_type),
+            unions: ClassSearch::new(|_, class| class.tag == DW_TAG_union_type),
             pending: VecDeque::new(),
         }
     }
@@ -201,7 +201,7 @@ impl<'a> Walk<'a> {
         let default = self.facts.of(class).and_then(|facts| facts.default.as_ref());
         default == Some(&DefaultValue::NotConstant)
             && class.size <= Some(LARGEST_SAMPLE)
-            && self.holders_of_unions.include(self.dwarf, class)
+            && self.unions.finds_in(self.dwarf, class)
     }
 
     fn visit_enumerators(&mut self, ty: &Entry, route: Option<&TypeRoute>) {

@@ -15,38 +15,6 @@ pub(crate) fn leak_between_bodies(text: &Text<'_>) -> Option<WholeReason> {
     array_with_several_alignments(text).map(WholeReason::SharedMemory)
 }
 
-/// A template's instance is the same for such a typedef as for the type behind it, and is laid out
-/// for whichever comes first. That may be in a body.
-pub(crate) fn has_realigning_typedef(text: &Text<'_>) -> bool {
-    for token in 0..text.tokens.len() {
-        let is_request = matches!(text.tokens[token].first, b'a' | b'_')
-            && asks_for_alignment(text.word(token))
-            && is_attribute(text, token);
-        // CUB has many, each of which restates the alignment that its type has anyway.
-        if !is_request || text.is_in_toolkit(token) {
-            continue;
-        }
-        // Before a brace, the alignment is a class's own.
-        let tokens = statement_around(text, token);
-        if text.punctuation(tokens.end) == b';'
-            && text.words(tokens).any(|word| matches!(word, b"typedef" | b"using"))
-        {
-            return true;
-        }
-    }
-    false
-}
-
-/// Templates have parameters called `align` and `aligned`, as in `using T = Array<float, align>`.
-fn is_attribute(text: &Text<'_>, token: usize) -> bool {
-    let follows_attribute = token >= 3 && text.word(token - 3) == b"__attribute__";
-    follows_attribute || text.punctuation(token + 1) == b'('
-}
-
-pub(super) fn asks_for_alignment(word: &[u8]) -> bool {
-    matches!(word, b"aligned" | b"__aligned__" | b"align" | b"alignas")
-}
-
 /// A friend that is declared `constexpr` or `auto` with no body can get one when some template is
 /// first used, and later code can tell whether that has happened. Libraries declare templates and
 /// operators that way for the sake of access alone.

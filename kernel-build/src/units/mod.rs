@@ -9,6 +9,7 @@ mod grouping;
 mod leaks;
 mod reach;
 mod reached;
+mod realigning;
 mod safety;
 mod shared_memory;
 mod whole_reason;
@@ -16,9 +17,10 @@ mod whole_reason;
 use std::collections::{BTreeMap, BTreeSet};
 
 use grouping::{Item, group};
-pub(crate) use leaks::{has_realigning_typedef, leak_between_bodies};
+pub(crate) use leaks::leak_between_bodies;
 use reach::Reach;
 pub(crate) use reached::Reached;
+pub(crate) use realigning::has_realigned_type;
 pub(crate) use safety::{is_stateful, reason_not_to_split};
 pub(crate) use whole_reason::WholeReason;
 

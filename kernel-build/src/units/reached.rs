@@ -136,19 +136,19 @@ fn declared_name<'a>(text: &Text<'a>, head: Range<usize>) -> Option<&'a [u8]> {
 
 /// Leaves out the likes of `__attribute__((packed))` and `___device__(static)`.
 fn without_attributes(text: &Text<'_>, head: Range<usize>) -> Vec<usize> {
-    let is_general = |token| matches!(text.word(token), b"__attribute__" | b"__asm__");
+    let is_gnu_attribute = |token| matches!(text.word(token), b"__attribute__" | b"__asm__");
     let mut kept = Vec::new();
     let mut token = head.start;
     while token < head.end {
         let word = text.word(token);
         if word.starts_with(b"__") && word.ends_with(b"__") && text.punctuation(token + 1) == b'(' {
             let end = text.after_parentheses(token + 1);
-            // A function can have such a name too, but no type follows its parameters.
+            // A function can have such a name too. A type follows an attribute, but not parameters.
             let mut rest = end;
-            while is_general(rest) {
+            while is_gnu_attribute(rest) {
                 rest = text.after_parentheses(rest + 1);
             }
-            if is_general(token) || (rest < head.end && !text.word(rest).is_empty()) {
+            if is_gnu_attribute(token) || (rest < head.end && !text.word(rest).is_empty()) {
                 token = end;
                 continue;
             }

@@ -103,19 +103,20 @@ fn shared_callee<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     for unit in units {
         callees.extend(unit.footprint.functions.iter().chain(&unit.reached.not_inlined));
     }
-    let shared = callees.into_iter().find(|callee| {
-        let calls = |unit: &Assembled| {
-            unit.footprint.functions.contains(*callee) || unit.reached.has(callee)
-        };
-        // A declaration in one kernel's body can forbid it for the other kernels too.
-        let forbids_inlining = |unit: &&Assembled| unit.reached.not_inlined.contains(*callee);
-        match Vec::from_iter(units.iter().filter(|unit| calls(unit)))[..] {
-            [] => false,
-            [caller] => !forbids_inlining(caller) && units.iter().any(forbids_inlining),
-            _ => true,
+    callees.into_iter().map(String::as_str).find(|callee| depends_on_other_units(callee, units))
+}
+
+fn depends_on_other_units(callee: &str, units: &[&Assembled]) -> bool {
+    let mut callers = Vec::new();
+    for unit in units {
+        if unit.footprint.functions.contains(callee) || unit.reached.has(callee) {
+            callers.push(unit);
         }
-    });
-    shared.map(String::as_str)
+    }
+    let [caller] = callers[..] else { return callers.len() > 1 };
+    // A declaration in one kernel's body can forbid inlining for the other kernels too.
+    let forbids_inlining = |unit: &&Assembled| unit.reached.not_inlined.contains(callee);
+    !forbids_inlining(caller) && units.iter().any(forbids_inlining)
 }
 
 /// The maths library's slow paths are fitted too, but always leave a copy. If all units have the

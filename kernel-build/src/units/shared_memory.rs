@@ -2,25 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{
-    Splitter, WholeReason,
-    leaks::{asks_for_alignment, statement_around},
-};
+use super::{Splitter, WholeReason, leaks::statement_around, realigning::asks_for_alignment};
 use crate::{
     compile::Assembled,
-    preprocessed::{Outline, Role, Text},
-    read::demangle::{demangle, unqualified},
+    preprocessed::Text,
+    read::demangle::{demangle, plain_name},
 };
 
+/// `units` are in the order of the splitter's.
 pub(super) fn difference_in_shared_memory(
     splitter: &Splitter<'_>,
     units: &[&Assembled],
 ) -> Option<WholeReason> {
-    if let Some(symbol) = folded_shared(units) {
+    if let Some(symbol) = dropped_shared(units) {
         return Some(WholeReason::DroppedSharedMemory(demangle(symbol)));
     }
-    let symbol =
-        displaced_static_shared(units).or_else(|| displaced_dynamic_shared(splitter, units))?;
+    let symbol = displaced_static_shared(units)
+        .or_else(|| displaced_dynamic_shared(units))
+        .or_else(|| array_with_unseen_alignment(splitter, units))?;
     Some(WholeReason::SharedMemory(demangle(symbol)))
 }
 
@@ -28,7 +27,7 @@ pub(super) fn difference_in_shared_memory(
 /// asks for, even one in code that never uses it. Returns the name if they do not agree.
 pub(super) fn array_with_several_alignments(text: &Text<'_>) -> Option<String> {
     let mut alignments = HashMap::new();
-    for (_, array) in DynamicShared::all(text) {
+    for array in DynamicShared::all(text) {
         if *alignments.entry(array.name).or_insert(array.alignment.clone()) != array.alignment {
             return Some(String::from_utf8_lossy(array.name).into_owned());
         }
@@ -38,7 +37,7 @@ pub(super) fn array_with_several_alignments(text: &Text<'_>) -> Option<String> {
 
 /// The optimiser drops a variable in shared memory if the kernels that it sees never read it, or
 /// give it one value. It may have been kept for the sake of another unit's kernels.
-fn folded_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
+fn dropped_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     for unit in units {
         for symbol in unit.reached.shared.difference(&unit.footprint.static_shared) {
             if units.iter().filter(|other| other.reached.shared.contains(symbol)).count() > 1 {
@@ -61,10 +60,7 @@ fn displaced_static_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
 
 /// An `extern __shared__` array starts after its kernel's static shared memory. ptxas aligns it
 /// like the most aligned of the arrays that the PTX lists up to it, which may be another unit's.
-fn displaced_dynamic_shared<'a>(
-    splitter: &Splitter<'_>,
-    units: &[&'a Assembled],
-) -> Option<&'a str> {
+fn displaced_dynamic_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     let mut alignments = BTreeMap::new();
     let mut after_static = BTreeSet::new();
     for unit in units {
@@ -79,87 +75,86 @@ fn displaced_dynamic_shared<'a>(
         }
     }
     let largest = *alignments.values().max()?;
-    after_static.retain(|symbol| alignments[symbol] < largest);
-    if after_static.is_empty() {
+    after_static.into_iter().find(|symbol| alignments[symbol] < largest).map(String::as_str)
+}
+
+/// An alignment such as `sizeof(T)` can have another value in each unit. A unit that has the
+/// declaration and never uses the array does not show its value.
+fn array_with_unseen_alignment<'a>(
+    splitter: &Splitter<'_>,
+    units: &[&'a Assembled],
+) -> Option<&'a str> {
+    let mut arrays = DynamicShared::all(splitter.text);
+    arrays.retain(|array| array.may_vary);
+    if arrays.is_empty() {
         return None;
     }
-    let order = order_of_dynamic_shared(splitter.text, splitter.outline);
-    let mut places = HashMap::new();
-    for symbol in alignments.keys() {
-        places.insert(*symbol, order.get(plain_name(symbol).as_bytes()).copied().flatten());
-    }
-    let displaced = after_static.into_iter().find(|symbol| {
-        let mut stricter =
-            alignments.keys().filter(|other| alignments[*other] > alignments[symbol]);
-        // An unknown place sorts first.
-        places[symbol].is_none() || stricter.any(|other| places[other] < places[symbol])
-    });
-    displaced.map(String::as_str)
-}
-
-/// The `f` of `a::f<int>`.
-fn plain_name(symbol: &str) -> String {
-    let name = demangle(symbol);
-    unqualified(name.split('<').next().unwrap_or_default()).to_owned()
-}
-
-/// For each `extern __shared__` array, the token of its first declaration. The compiler lists
-/// them in that order only if they are all in the bodies of plain kernels, so others have none.
-fn order_of_dynamic_shared<'a>(
-    text: &Text<'a>,
-    outline: &Outline,
-) -> HashMap<&'a [u8], Option<usize>> {
-    let mut order = HashMap::new();
-    for (token, array) in DynamicShared::all(text) {
-        let is_in_plain_kernel = outline.function_whose_body_has(token).is_some_and(|function| {
-            function.role == Role::Kernel && !(function.is_template || function.is_internal)
-        });
-        let first = order.entry(array.name).or_insert(Some(token));
-        if !is_in_plain_kernel {
-            *first = None;
+    let used =
+        BTreeSet::from_iter(units.iter().flat_map(|unit| unit.footprint.dynamic_shared.keys()));
+    for (plan, unit) in splitter.units.iter().zip(units) {
+        let edits = splitter.edits(plan);
+        let mut kept = BTreeSet::new();
+        for array in &arrays {
+            if !edits.iter().any(|edit| edit.tokens.contains(&array.token)) {
+                kept.insert(array.name);
+            }
+        }
+        for symbol in &used {
+            let is_declared = kept.contains(plain_name(symbol).as_bytes());
+            if is_declared && !unit.footprint.dynamic_shared.contains_key(*symbol) {
+                return Some(symbol);
+            }
         }
     }
-    order
+    None
 }
 
 /// A declaration like `extern __shared__ __align__(64) char name[]`.
 struct DynamicShared<'a> {
     name: &'a [u8],
-    /// The tokens in the parentheses of each request for an alignment.
+    /// That of its `extern`.
+    token: usize,
+    /// The tokens of each request for an alignment in its statement.
     alignment: Vec<&'a [u8]>,
+    /// Whether the same tokens could mean another alignment elsewhere.
+    may_vary: bool,
 }
 
 impl<'a> DynamicShared<'a> {
-    /// Each comes with the token of its `extern`.
-    fn all(text: &Text<'a>) -> Vec<(usize, Self)> {
+    fn all(text: &Text<'a>) -> Vec<Self> {
         let mut found = Vec::new();
         for token in 0..text.tokens.len() {
             if text.tokens[token].first == b'e' && text.word(token) == b"extern" {
-                found.extend(Self::around(text, token).map(|array| (token, array)));
+                found.extend(Self::around(text, token));
             }
         }
         found
     }
 
-    fn around(text: &Text<'a>, token: usize) -> Option<Self> {
+    fn around(text: &Text<'a>, token: usize) -> Vec<Self> {
         let tokens = statement_around(text, token);
         if !text.words(tokens.clone()).any(|word| matches!(word, b"shared" | b"__shared__")) {
-            return None;
+            return Vec::new();
         }
-        let mut name = None;
+        let mut names = Vec::new();
         let mut alignment = Vec::new();
-        let mut token = tokens.start;
-        while token < tokens.end {
-            let word = text.word(token);
-            let mut next = token + 1;
+        let mut may_vary = false;
+        let mut at = tokens.start;
+        while at < tokens.end {
+            let word = text.word(at);
+            let mut next = at + 1;
             if asks_for_alignment(word) {
                 next = text.after_parentheses(next);
-                alignment.extend((token..next).map(|part| text.spelling(part)));
+                alignment.extend((at..next).map(|part| text.spelling(part)));
+                may_vary |= text.words(at + 1..next).next().is_some();
             } else if !word.is_empty() && text.punctuation(next) == b'[' {
-                name = Some(word);
+                names.push(word);
             }
-            token = next;
+            at = next;
         }
-        Some(Self { name: name?, alignment })
+        // A request may be meant for only one of several arrays.
+        may_vary |= names.len() > 1 && !alignment.is_empty();
+        let array = |name| Self { name, token, alignment: alignment.clone(), may_vary };
+        names.into_iter().map(array).collect()
     }
 }

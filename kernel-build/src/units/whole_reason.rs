@@ -17,7 +17,7 @@ pub(crate) enum WholeReason {
     TypesNeedBodies,
     DeclaresVariable,
     LateFriend,
-    RealigningTypedef,
+    RealignedType,
     UnnamedCallee,
     SharedVariable(String),
     VariableAddress(String),
@@ -64,7 +64,7 @@ impl fmt::Display for WholeReason {
             Self::SharedCallee(name) => {
                 write!(f, "the code of `{name}` depends on all the kernels that call it")
             }
-            Self::RealigningTypedef => write!(f, "it has a typedef that changes an alignment"),
+            Self::RealignedType => write!(f, "it gives a type another alignment, as a typedef can"),
             Self::DroppedSharedMemory(name) => {
                 write!(f, "whether `{name}` in shared memory is kept depends on several kernels")
             }

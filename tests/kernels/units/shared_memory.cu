@@ -1,8 +1,7 @@
-// extern __shared__ with different alignment per kernel, plus file-scope __shared__.
-// Right result: may split; code equals the whole build.
+// Two `extern __shared__` arrays after a variable that both kernels share. The file splits.
 __shared__ int common[3];
 extern "C" __global__ void a(int* o) {
-  extern __shared__ int s1[];
+  extern __shared__ __align__(1024) int s1[];
   common[*o] = 1;
   s1[*o] = 2;
   __syncthreads();

@@ -94,6 +94,8 @@ fn a_member_is_measured_in_device_code_wherever_it_is_declared() {
             Some("no multiple of its alignment"),
         ),
         ("struct S : Plain { int&& r; };", None),
+        ("struct S : Plain { int z : 3; };", None),
+        ("struct S : Plain { struct Empty {} z; };", None),
         ("struct S : Plain { int z() const; };", None),
         ("struct S : Plain { union { int z; float f; }; };", None),
         ("struct __attribute__((packed)) S { char a; union { int z; float f; }; };", None),
@@ -119,11 +121,12 @@ fn a_member_is_measured_in_device_code_wherever_it_is_declared() {
 
 #[test]
 fn a_template_is_laid_out_for_the_typedef_that_a_body_first_gives_it() {
-    let manifest = built(case!("units/realigned_argument.cu"));
-    assert_types(
-        &manifest,
-        &[("Wrap<float>", "32 bytes, aligned to 16; n: i32 at 0; t: f32 at 16")],
-    );
+    let source = case!("units/realigned_argument.cu");
+    // With a kernel template, the quick type pass runs before anything is known of the file.
+    for source in [source, &format!("{source}template <int N> __global__ void t() {{}}")] {
+        let expected = "32 bytes, aligned to 16; n: i32 at 0; t: f32 at 16";
+        assert_types(&built(source), &[("Wrap<float>", expected)]);
+    }
 }
 
 #[test]
@@ -137,15 +140,32 @@ fn an_alignment_that_cannot_be_asked_for_by_name_is_not_guessed() {
 
 /// The compiler's constant has the members after the overlap too far on.
 #[test]
-fn a_class_whose_members_overlap_has_no_default_but_zeros() {
+fn a_class_whose_members_overlap_has_no_default_unless_it_is_trivial() {
     let manifest = built(
-        "struct Part { alignas(16) float a[5]; int b = 1; };\n\
+        "struct Part { alignas(16) float a[5]; int b = 0; };\n\
          struct S { [[no_unique_address]] Part part; unsigned n = 2; alignas(16) double d = 0, e = 0; };\n\
-         struct Holder { S s; };\n__global__ void k(Holder h) {}",
+         struct Holder { S s; };\n\
+         struct EndsInOne { [[no_unique_address]] Part part; unsigned n = 1; };\n\
+         class Private { alignas(16) float a[5]; };\n\
+         struct Trivial { [[no_unique_address]] Private part; unsigned n; };\n\
+         __global__ void k(Holder h, EndsInOne e, Trivial t) {}",
     );
-    for name in ["S", "Holder"] {
+    for name in ["S", "Holder", "EndsInOne"] {
         assert_eq!(manifest.types[name].default, DefaultValue::NotConstant, "{name}");
     }
+    assert_eq!(manifest.types["Trivial"].default, DefaultValue::Zeros);
+}
+
+#[test]
+fn a_member_of_an_anonymous_union_hides_that_of_a_base() {
+    let manifest = built(
+        "struct A { int x; }; struct S : A { union { float x; int y; }; };\n\
+         __global__ void k(S* p) {}",
+    );
+    assert_types(
+        &manifest,
+        &[("S", "8 bytes, aligned to 4; A_x: i32 at 0; anonymous0: S_anonymous0 at 4")],
+    );
 }
 
 #[test]

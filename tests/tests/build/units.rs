@@ -167,9 +167,14 @@ fn an_alignment_that_another_kernel_asks_for_holds() {
     let by_instance = "template <int N> __global__ void k(int* o) {\n\
         extern __shared__ __align__(N) char smem[]; *o = smem[*o]; }\n\
         template __global__ void k<16>(int*); template __global__ void k<256>(int*);";
-    for source in [source, &never_used, by_instance] {
+    let by_unused_instance = by_instance.replace("*o = smem", "if constexpr (N == 16) *o = smem");
+    let beside_another = never_used.replace("(1024) char smem[]", "(1024) char smem[], other[]");
+    for source in [source, &never_used, by_instance, &by_unused_instance, &beside_another] {
         assert_stays_whole_like_nvcc(source, &[], "`smem` in shared memory");
     }
+    let used_by_each = by_instance.replace("(N)", "(sizeof(N))")
+        + "__global__ void plain(int* o) { __shared__ volatile int f[4]; f[*o] = 1; }";
+    assert_splits_like_nvcc(&used_by_each, &[], 3);
 }
 
 #[test]
@@ -177,10 +182,15 @@ fn every_unit_rounds_its_shared_memory_as_the_whole_file_does() {
     let aligned =
         "__global__ void a(int* o) { extern __shared__ __align__(256) char x[]; *o = x[*o]; }\n";
     let others = "__global__ void b(int* o) { __shared__ volatile char f[3]; f[*o] = 1; }\n\
-        __global__ void c(int* o) { __shared__ volatile char f[3]; extern __shared__ char y[]; f[*o] = y[*o]; }\n";
+        __global__ void c(int* o) { extern __shared__ char y[]; *o = y[*o]; }\n";
     assert_splits_like_nvcc(&format!("{others}{aligned}"), &[], 3);
-    // An array also takes on the alignment of those before it.
-    assert_stays_whole_like_nvcc(&format!("{aligned}{others}"), &[], "`y` in shared memory");
+    // An array also takes on the alignment of those before it, among which an unused one is not.
+    let unused = "__global__ void z() { extern __shared__ char y[]; }\n";
+    let after_static = "__global__ void d(int* o) { __shared__ volatile char f[3]; extern __shared__ char y[]; f[*o] = y[*o]; }";
+    for before in ["", unused] {
+        let source = format!("{before}{aligned}{after_static}");
+        assert_stays_whole_like_nvcc(&source, &[], "`y` in shared memory");
+    }
 }
 
 #[test]
@@ -255,12 +265,45 @@ fn a_function_that_is_not_inlined_is_known_by_any_name_and_declaration() {
 
 #[test]
 fn a_typedef_that_changes_an_alignment_keeps_the_file_whole() {
-    let source = case!("units/realigned_argument.cu");
-    assert_stays_whole_like_nvcc(source, &[], "typedef");
-    let of_a_class = "typedef struct __align__(16) { float v; } __attribute__((aligned(32))) Aligned;\n\
+    assert_stays_whole_like_nvcc(case!("units/realigned_argument.cu"), &[], "typedef");
+}
+
+/// Two kernels follow `declarations`, which are tried in the file and in a system header.
+fn stays_whole_over_an_alignment(declarations: &str) -> [bool; 2] {
+    [declarations, "#include <library.h>"].map(|start| {
+        let sandbox =
+            Sandbox::new(format!("{start}\n__global__ void a() {{}}\n__global__ void b() {{}}"));
+        sandbox.write("system/library.h", declarations);
+        let report = split(&sandbox).flag("-isystem=system").ok();
+        let reason = report.files[0].targets[0].whole_reason.clone();
+        reason.inspect(|reason| assert_has(reason, &["another alignment"])).is_some()
+    })
+}
+
+#[test]
+fn a_type_is_given_another_alignment_in_any_spelling_and_any_header() {
+    for declarations in [
+        "typedef float A __attribute__((unused, __aligned__));",
+        "using A [[gnu::aligned]] = float;",
+        "typedef float A __attribute__((aligned(sizeof(float4{}))));",
+        "typedef struct S { float x[4]; } A __align__(16);",
+        "typedef __align__(16) struct S { float x[4]; } A;",
+        "inline void f() {} __align__(16) typedef float A;",
+        "template <class T> struct Wrap { T t; }; Wrap<const float __align__(16)>* w;",
+    ] {
+        assert_eq!(stays_whole_over_an_alignment(declarations), [true; 2], "{declarations}");
+    }
+}
+
+#[test]
+fn the_alignment_of_a_class_or_a_variable_costs_no_split() {
+    let declarations = "#include <pthread.h>\n\
+        typedef struct __align__(16) { float v __align__(8); } __attribute__((aligned(32))) Own;\n\
         using Wide = struct alignas(64) Named { int n; };\n\
-        __global__ void a(Aligned* p) {}\n__global__ void b(Wide* p) {}";
-    assert_splits_like_nvcc(of_a_class, &[], 2);
+        constexpr int align(int n) { return n; }\n\
+        template <int N> struct Array {}; using Five = Array<align(5)>;\n\
+        inline void f(int n) { if (n < 1) { using T = int; } __align__(16) float x[4], y[4]; }";
+    assert_eq!(stays_whole_over_an_alignment(declarations), [false; 2]);
 }
 
 #[test]

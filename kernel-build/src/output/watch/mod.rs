@@ -243,7 +243,7 @@ impl<'a> WatchList<'a> {
         }
         // A link's date comes only together with its target's. That keeps changing if other
         // programs use the folder too, as they do `~/.cache`.
-        let is_above_toolkit = owner == Owner::System && is_longer_than_in_a_toolkit(rest);
+        let is_above_toolkit = owner == Owner::System && has_folders_above_bin(rest);
         let is_shared = is_above_toolkit || self.restless.holds_cache(&real);
         if !is_shared || has_alternative(&real, rest) {
             self.add_folder_date(link);
@@ -276,7 +276,7 @@ impl<'a> WatchList<'a> {
 }
 
 /// A link to the toolkit itself is followed by `bin/nvcc`, and one above it by `cuda/bin/nvcc`.
-fn is_longer_than_in_a_toolkit(rest: &Path) -> bool {
+fn has_folders_above_bin(rest: &Path) -> bool {
     rest.iter().count() > 2
 }
 

@@ -57,7 +57,8 @@ impl std::fmt::Display for Unsupported {
                  put the alignment on a struct itself, as in `struct alignas(16) S`",
             ),
             Self::Unmeasured(_) => f.write_str(
-                "could not be measured; give the type a name that is visible at the end of the file",
+                "could not be measured; give each class in it a name that is visible, and not hidden, \
+                 at the end of the file",
             ),
             Self::Misplaced(misplacement) => misplacement.fmt(f),
             Self::TooLarge(TooLarge::Nesting) => write!(

@@ -8,10 +8,7 @@ use kernel_manifest::{DefaultValue, Definition, Field, Layout, Scalar, Shape, Ty
 
 use super::{Converter, Place, Unsupported};
 use crate::{
-    read::{
-        demangle::{demangle, unqualified},
-        dwarf::Entry,
-    },
+    read::{demangle::plain_name, dwarf::Entry},
     types::members::{Member, Members, NameLookup},
 };
 
@@ -59,13 +56,13 @@ impl<'a> Converter<'a> {
         let members = Members::of(self.dwarf, class).map_err(Unsupported::TooLarge)?;
         let mut fields = Vec::new();
         let mut bit_fields = Vec::new();
-        for (member, field_name) in members.list.iter().zip(field_names(&members.list)) {
-            match &member.entry.bits {
-                Some(bits) if bits.is_empty() => {}
-                Some(bits) => {
-                    let start = member.class_offset + bits.start / 8;
-                    bit_fields.push(start..member.class_offset + bits.end.div_ceil(8));
-                }
+        let names = field_names(&members.list, &NameLookup::of(self.dwarf, class));
+        for (member, field_name) in members.list.iter().zip(names) {
+            if member.entry.bits.as_ref().is_some_and(Range::is_empty) {
+                continue;
+            }
+            match member.bytes_of_bits() {
+                Some(bytes) => bit_fields.push(bytes),
                 None => fields.push(self.field(member, field_name, owner)?),
             }
         }
@@ -100,11 +97,9 @@ impl<'a> Converter<'a> {
         let fallback_name = &format!("{}_{name}", owner.name);
         let place = Place { depth: owner.depth, behind_pointer: false, fallback_name };
         let size = self.dwarf.size_of(member.entry.ty).unwrap_or(0);
-        let converted = match self.dwarf.innermost(member.entry.ty) {
-            Some(class) if member.is_anonymous() => {
-                self.anonymous(class, owner.default.part(offset, size), place)
-            }
-            _ => self.convert_at(member.entry.ty, place),
+        let converted = match member.anonymous_class(self.dwarf) {
+            Some(class) => self.anonymous(class, owner.default.part(offset, size), place),
+            None => self.convert_at(member.entry.ty, place),
         };
         let ty = match converted {
             Ok(ty) => ty,
@@ -124,15 +119,16 @@ impl<'a> Converter<'a> {
         let Some(layout) = ty.layout(&self.definitions) else {
             return Ok(Placed::bytes(name, offset, size));
         };
-        let is_empty = self.is_empty(&ty);
+        let is_empty = self.has_no_data(&ty);
         Ok(Placed { field: Field { name, offset, ty }, layout, is_empty })
     }
 
-    fn is_empty(&self, ty: &Type) -> bool {
+    /// Unlike `is_empty_class`, this also holds for a class whose members are all empty.
+    fn has_no_data(&self, ty: &Type) -> bool {
         let Type::Named(name) = ty else { return false };
         self.definitions.get(name).is_some_and(|definition| {
             matches!(definition.shape, Shape::Struct(_) | Shape::Union(_))
-                && definition.fields().iter().all(|field| self.is_empty(&field.ty))
+                && definition.fields().iter().all(|field| self.has_no_data(&field.ty))
         })
     }
 
@@ -218,11 +214,7 @@ impl<'a> Converter<'a> {
 }
 
 /// A name goes to the member that C++ finds by it. One that is hidden is called after its class.
-fn field_names(members: &[Member<'_>]) -> Vec<String> {
-    let mut lookup = NameLookup::default();
-    for member in members {
-        lookup.add(&member.entry.name, member.distance);
-    }
+fn field_names(members: &[Member<'_>], lookup: &NameLookup<'_>) -> Vec<String> {
     let mut anonymous = 0..;
     let mut names = Vec::new();
     for member in members {
@@ -232,8 +224,7 @@ fn field_names(members: &[Member<'_>]) -> Vec<String> {
         } else if lookup.finds(name, member.distance) {
             name.clone()
         } else {
-            let class = demangle(&member.class.name);
-            format!("{}_{name}", unqualified(class.split('<').next().unwrap_or_default()))
+            format!("{}_{name}", plain_name(&member.class.name))
         });
     }
     let mut uses = HashMap::<String, usize>::new();

@@ -198,6 +198,7 @@ pub(super) const CODE: &[Feature] = &[
 pub(super) const DYNAMIC_SHARED: Feature = Feature {
     declarations: &["extern __shared__ $ALIGNED float pool@[];"],
     statement: "{ «¦__shared__ volatile char fixed[$NUMBER]; fixed[$INDEX] = 1;»
+        «¦¦¦{ extern __shared__ float s[]; }¦{ constexpr int to = 16 << @ % 7; extern __shared__ __align__(to) float s[]; }»
         «float* s = §pool@;¦extern __shared__ $ALIGNED float s[];¦extern __shared__ $ALIGNED float own@[]; auto* s = own@;»
         s[threadIdx.x] = $VALUE; __syncthreads(); $OUT += s[1]; }",
     sharing: Sharing::DynamicShared,
