@@ -172,7 +172,7 @@ fn preprocessed_source() {
         let text = Text::new(bytes, &[]);
         let outline = Outline::new(&text);
         crate::units::leak_between_bodies(&text);
-        crate::units::has_realigned_type(&text);
+        crate::units::realigned_type(&text);
         let splitter = Splitter::new(&text, &outline, None, 1);
         let units = splitter.units.iter().map(|unit| splitter.edits(unit));
         for edits in units.chain([hollow_edits(&text, &outline, true, |_, _| None)]) {

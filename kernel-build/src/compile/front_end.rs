@@ -19,7 +19,7 @@ use crate::{
     },
     run::{Context, Priority, Runner, Step, Stored, run},
     toolkit::{Nvcc, Version},
-    units::{Reached, has_realigned_type, instance_prelude},
+    units::{Reached, instance_prelude, realigned_type},
 };
 
 pub(super) const SOURCE_FILE: &str = "unit.cup";
@@ -64,8 +64,8 @@ pub(super) struct FrontEnd<'a> {
     pub input: Input<'a>,
     pub text: Text<'a>,
     pub outline: Outline,
-    /// Whether a typedef or the like changes an alignment, so that a body can decide a layout.
-    pub has_realigned_type: bool,
+    /// Where a typedef or the like changes an alignment, so that a body can decide a layout.
+    pub realigned_type: Option<String>,
     /// What the compiler takes the file's name to be. Names in unnamed namespaces are made of it.
     pub alias: String,
     /// If the code needs its true lines: the prefix to take off their paths.
@@ -122,7 +122,7 @@ impl<'a> FrontEnd<'a> {
         Ok(Self {
             runner,
             input,
-            has_realigned_type: has_realigned_type(&text),
+            realigned_type: realigned_type(&text),
             text,
             outline,
             alias: "kernels.cu".into(),

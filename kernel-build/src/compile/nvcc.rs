@@ -114,8 +114,8 @@ fn reason_to_stay_whole(file: &CompileFile<'_>, front: &FrontEnd<'_>) -> Option<
         Some(WholeReason::Debug)
     } else if front.outline.mutable_variable.is_some() {
         Some(WholeReason::DeclaresVariable)
-    } else if front.has_realigned_type {
-        Some(WholeReason::RealignedType)
+    } else if let Some(place) = &front.realigned_type {
+        Some(WholeReason::RealignedType(place.clone()))
     } else {
         leak_between_bodies(&front.text)
     }

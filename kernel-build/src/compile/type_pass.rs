@@ -47,7 +47,7 @@ impl FrontEnd<'_> {
         so_far: &Hollow,
         priority: Priority,
     ) -> Result<Hollow> {
-        if !matches!(so_far, Hollow::NotRun) || self.has_realigned_type {
+        if !matches!(so_far, Hollow::NotRun) || self.realigned_type.is_some() {
             return Ok(so_far.clone());
         }
         self.try_hollow_pass(priority)
@@ -62,7 +62,7 @@ impl FrontEnd<'_> {
         let Hollow::Typed(mut interface) = hollow else { return Ok(None) };
         // The pass has run if there are kernel templates. But bodies may decide the layouts behind
         // pointers, which the real compile's stubs do not show.
-        if self.has_realigned_type {
+        if self.realigned_type.is_some() {
             return Ok(None);
         }
         let missing = interface.missing_variables(real);

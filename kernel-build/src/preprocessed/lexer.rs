@@ -70,15 +70,19 @@ pub(crate) struct Text<'a> {
 impl<'a> Text<'a> {
     /// `bytes` is shorter than 4 GiB. Files below `toolkit_folders` are foreign.
     pub(crate) fn new(bytes: &'a [u8], toolkit_folders: &'a [String]) -> Self {
-        Self::read(bytes, toolkit_folders, 0)
+        Self::read(bytes, toolkit_folders, |file| file.is_foreign)
     }
 
-    /// The tokens in some bytes of a foreign stretch, which start with a line marker.
-    pub(crate) fn of_foreign_part(&self, part: Range<usize>) -> Self {
-        Self::read(&self.bytes[part], self.toolkit_folders, usize::MAX)
+    /// The same text, in which only the toolkit's headers are passed over.
+    pub(crate) fn with_system_headers(&self) -> Self {
+        Self::read(self.bytes, self.toolkit_folders, |file| file.in_toolkit)
     }
 
-    fn read(bytes: &'a [u8], toolkit_folders: &'a [String], lex_foreign_until: usize) -> Self {
+    fn read(
+        bytes: &'a [u8],
+        toolkit_folders: &'a [String],
+        passes_over: fn(&File) -> bool,
+    ) -> Self {
         let mut lexer = Lexer {
             text: Self {
                 bytes,
@@ -93,7 +97,8 @@ impl<'a> Text<'a> {
             kernel_finders: [Finder::new(b"((global))"), Finder::new(b"(__global__)")],
             here: Line { file: 0, number: 1, is_system: false, end_token: 0 },
             line_is_open: false,
-            lex_foreign_until,
+            lex_foreign_until: 0,
+            passes_over,
         };
         lexer.here.file = lexer.file_index(b"", false);
         lexer.run();
@@ -219,6 +224,7 @@ struct Lexer<'a> {
     line_is_open: bool,
     /// The end of a foreign stretch that has kernels, and so must be read after all.
     lex_foreign_until: usize,
+    passes_over: fn(&File) -> bool,
 }
 
 impl<'a> Lexer<'a> {
@@ -326,7 +332,7 @@ impl<'a> Lexer<'a> {
             self.push(Kind::Directive, start, end);
             return end;
         };
-        if self.text.files[marker.file].is_foreign && start >= self.lex_foreign_until {
+        if (self.passes_over)(&self.text.files[marker.file]) && start >= self.lex_foreign_until {
             let stretch_end = self.end_of_foreign_stretch(end);
             let stretch = &self.text.bytes[start..stretch_end];
             if !self.kernel_finders.iter().any(|finder| finder.find(stretch).is_some()) {
@@ -340,7 +346,7 @@ impl<'a> Lexer<'a> {
         end
     }
 
-    /// The line end before the next marker that names one of the user's files.
+    /// The line end before the next marker that names a file which is to be read.
     fn end_of_foreign_stretch(&mut self, mut at: usize) -> usize {
         let bytes = self.text.bytes;
         while let Some(found) = self.marker_finder.find(&bytes[at..]) {
@@ -348,7 +354,7 @@ impl<'a> Lexer<'a> {
             at = end_of_line(bytes, newline + 1);
             if self
                 .marker(newline + 1, at)
-                .is_some_and(|marker| !self.text.files[marker.file].is_foreign)
+                .is_some_and(|marker| !(self.passes_over)(&self.text.files[marker.file]))
             {
                 return newline;
             }

@@ -118,8 +118,8 @@ impl Facts {
         }
     }
 
-    /// The sample of a class whose members overlap has its bytes too far on, its last one included.
-    /// So only the zeros of a class with nothing to initialise can be believed.
+    /// Where members overlap, the compiler's sample has them one after the other, and one of them
+    /// can pass for the sample's end mark. So only the zeros of a trivial class can be believed.
     fn drop_shifted_defaults(&mut self, dwarf: &Dwarf) {
         let mut overlaps = ClassSearch::new(members_overlap);
         for (id, known) in &mut self.types {

@@ -143,8 +143,8 @@ impl ClassSearch {
     }
 }
 
-/// Which member C++ finds by each name. The nearest hides the rest, and of two that are as near it
-/// takes neither.
+/// Which data member each name goes to. The nearest hides the rest, and of two that are as near
+/// neither has it. That is C++'s choice, unless a `using` declaration makes another.
 pub(super) struct NameLookup<'a> {
     nearest: HashMap<&'a str, Nearest>,
 }

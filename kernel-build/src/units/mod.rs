@@ -20,7 +20,7 @@ use grouping::{Item, group};
 pub(crate) use leaks::leak_between_bodies;
 use reach::Reach;
 pub(crate) use reached::Reached;
-pub(crate) use realigning::has_realigned_type;
+pub(crate) use realigning::realigned_type;
 pub(crate) use safety::{is_stateful, reason_not_to_split};
 pub(crate) use whole_reason::WholeReason;
 

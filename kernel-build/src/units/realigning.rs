@@ -3,94 +3,124 @@
 //! A template's instance is the same for such a type as for the plain one, and is laid out for
 //! whichever comes first. That may be in a body, so no edited text can be trusted.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path};
 
-use memchr::memmem;
+use crate::preprocessed::Text;
 
-use crate::preprocessed::{Kind, Text};
-
-pub(crate) fn has_realigned_type(text: &Text<'_>) -> bool {
-    if is_in_tokens(text) {
-        return true;
-    }
-    let mut parts = foreign_parts_with_alignments(text).into_iter();
-    parts.any(|part| is_in_tokens(&text.of_foreign_part(part)))
+/// Where the first one is, as `name.h:12`. A whole path would make reports vary by folder.
+pub(crate) fn realigned_type(text: &Text<'_>) -> Option<String> {
+    let text = text.with_system_headers();
+    let location = text.location(first_alignment_of_a_type(&text)?);
+    let file = Path::new(&location.file).file_name().unwrap_or_default();
+    Some(format!("{}:{}", file.display(), location.line))
 }
 
-pub(super) fn asks_for_alignment(word: &[u8]) -> bool {
-    matches!(word, b"aligned" | b"__aligned__" | b"align" | b"alignas")
-}
-
-/// What has been read of a statement, apart from all that is in its braces.
-#[derive(Default)]
-struct Statement {
-    names_a_type: bool,
-    /// The token of an alignment that is not a class's own.
-    alignment: Option<usize>,
-    /// How many `(` and `<` are open, as they are around a template's argument.
-    open_brackets: usize,
-    /// The last token that is no part of an attribute.
-    previous: usize,
-}
-
-fn is_in_tokens(text: &Text<'_>) -> bool {
+fn first_alignment_of_a_type(text: &Text<'_>) -> Option<usize> {
     let mut around = Vec::new();
     let mut statement = Statement::default();
     let mut token = 0;
     while token < text.tokens.len() {
         if let Some(end) = end_of_attribute(text, token) {
             if statement.is_realigned_by(text, token..end) {
-                statement.alignment = Some(token);
-                if statement.open_brackets > 0 {
-                    return true;
+                if !statement.open_brackets.is_empty() {
+                    return Some(token);
                 }
+                statement.alignment = Some(token);
             }
             token = end;
             continue;
         }
         match text.tokens[token].first {
             b'{' => around.push(std::mem::take(&mut statement)),
-            b'}' => statement = Statement { open_brackets: 0, ..around.pop().unwrap_or_default() },
-            b';' if statement.is_realigning_typedef(text) => return true,
+            b'}' => statement = around.pop().unwrap_or_default(),
+            b';' if statement.is_realigning_typedef(text) => return statement.alignment,
             b';' => statement = Statement::default(),
-            b'(' | b'<' => statement.open_brackets += 1,
-            b')' | b'>' => statement.open_brackets = statement.open_brackets.saturating_sub(1),
-            b't' | b'u' => {
-                statement.names_a_type |= matches!(text.word(token), b"typedef" | b"using");
-            }
+            b'(' | b')' | b'<' | b'>' => statement.add_bracket(text, token),
+            b't' if text.word(token) == b"typedef" => statement.kind = StatementKind::Typedef,
+            b'u' if text.word(token) == b"using" => statement.kind = StatementKind::Alias,
             _ => {}
         }
         statement.previous = token;
         token += 1;
     }
-    false
+    None
+}
+
+/// What has been read of a statement, apart from all that is in its braces.
+#[derive(Default)]
+struct Statement {
+    kind: StatementKind,
+    /// The token of an alignment that is not a class's own.
+    alignment: Option<usize>,
+    /// Each `(` and `<` that is open, as one is around a template's argument.
+    open_brackets: Vec<u8>,
+    /// The last token that is no part of an attribute.
+    previous: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum StatementKind {
+    Typedef,
+    Alias,
+    #[default]
+    Other,
 }
 
 impl Statement {
+    /// A `<` that only compares is closed by the parenthesis around it.
+    fn add_bracket(&mut self, text: &Text<'_>, token: usize) {
+        match text.tokens[token].first {
+            b')' => {
+                let open = self.open_brackets.iter().rposition(|bracket| *bracket == b'(');
+                self.open_brackets.truncate(open.unwrap_or(0));
+            }
+            b'>' => {
+                let is_operator =
+                    text.is_pair(self.previous, *b"->") || text.is_pair(token, *b">=");
+                if !is_operator && self.open_brackets.last() == Some(&b'<') {
+                    self.open_brackets.pop();
+                }
+            }
+            // This is the name of a function such as `operator<<`.
+            b'<' if text.words(token.saturating_sub(2)..token).any(|word| word == b"operator") => {}
+            bracket => self.open_brackets.push(bracket),
+        }
+    }
+
     fn is_realigned_by(&self, text: &Text<'_>, attribute: Range<usize>) -> bool {
         let start = attribute.start;
+        if !text.words(attribute).any(asks_for_alignment) {
+            return false;
+        }
         let follows_keyword =
             matches!(text.word(self.previous), b"struct" | b"class" | b"union" | b"enum");
         // With no `typedef` so far, the brace may as well end a function.
-        let follows_class = self.names_a_type
+        let follows_class = self.kind != StatementKind::Other
             && text.punctuation(self.previous) == b'}'
             && text.word(start) == b"__attribute__";
-        let is_own = follows_keyword || follows_class;
         // CUB has many typedefs that restate the alignment which their types have anyway.
-        !is_own && text.words(attribute).any(asks_for_alignment) && !text.is_in_toolkit(start)
+        !(follows_keyword || follows_class || text.is_in_toolkit(start))
     }
 
-    /// The system's headers have some for their own use, under reserved names.
+    /// The system's headers have some typedefs for their own use, under reserved names.
     fn is_realigning_typedef(&self, text: &Text<'_>) -> bool {
         let Some(alignment) = self.alignment else { return false };
-        let ends_in_own_name = text.punctuation(self.previous.saturating_sub(1)) != b'=';
-        let is_reserved = ends_in_own_name && text.word(self.previous).starts_with(b"_");
-        self.names_a_type && !(is_reserved && text.is_foreign(alignment))
+        match self.kind {
+            StatementKind::Typedef => {
+                !(text.is_foreign(alignment) && text.word(self.previous).starts_with(b"_"))
+            }
+            StatementKind::Alias => true,
+            StatementKind::Other => false,
+        }
     }
 }
 
+pub(super) fn asks_for_alignment(word: &[u8]) -> bool {
+    matches!(word, b"aligned" | b"__aligned__" | b"align" | b"alignas")
+}
+
 /// The token after the attribute that starts at `token`, if one does.
-fn end_of_attribute(text: &Text<'_>, token: usize) -> Option<usize> {
+pub(super) fn end_of_attribute(text: &Text<'_>, token: usize) -> Option<usize> {
     match text.tokens[token].first {
         b'_' | b'a' => match text.word(token) {
             b"__attribute__" | b"__attribute" | b"__declspec" | b"alignas" => {
@@ -107,39 +137,4 @@ fn end_of_attribute(text: &Text<'_>, token: usize) -> Option<usize> {
         }
         _ => None,
     }
-}
-
-/// Reading all system headers would be slow, so these are the bytes around each `aligned` in them.
-fn foreign_parts_with_alignments(text: &Text<'_>) -> Vec<Range<usize>> {
-    /// More than one typedef takes, with the struct that it defines.
-    const MARGIN: usize = 4096;
-    let mut parts = Vec::<Range<usize>>::new();
-    for token in text.tokens.iter().filter(|token| matches!(token.kind, Kind::Foreign)) {
-        let first = token.start as usize;
-        let stretch = &text.bytes[first..token.end as usize];
-        for at in memmem::find_iter(stretch, b"aligned") {
-            if !may_be_attribute(&stretch[..at], &stretch[at + b"aligned".len()..]) {
-                continue;
-            }
-            let earliest = at.saturating_sub(MARGIN);
-            let end = first + stretch.len().min(at + MARGIN);
-            match parts.last_mut() {
-                Some(last) if last.end > first + earliest => last.end = end,
-                _ => {
-                    // Only a line marker tells which header the text is in.
-                    let marker = memmem::rfind(&stretch[..earliest], b"\n# ").unwrap_or(0);
-                    parts.push(first + marker..end);
-                }
-            }
-        }
-    }
-    parts
-}
-
-/// Rules out the likes of `aligned_storage` and `mma.sync.aligned`.
-fn may_be_attribute(before: &[u8], after: &[u8]) -> bool {
-    let before = before.strip_suffix(b"__").unwrap_or(before).trim_ascii_end();
-    let after = after.strip_prefix(b"__").unwrap_or(after).trim_ascii_start();
-    matches!(before.last(), Some(b'(' | b',' | b':'))
-        && matches!(after.first(), Some(b'(' | b')' | b',' | b']'))
 }

@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Splitter, WholeReason, leaks::statement_around, realigning::asks_for_alignment};
+use super::{
+    Splitter, WholeReason,
+    leaks::statement_around,
+    realigning::{asks_for_alignment, end_of_attribute},
+};
 use crate::{
     compile::Assembled,
     preprocessed::Text,
@@ -136,21 +140,30 @@ impl<'a> DynamicShared<'a> {
         if !text.words(tokens.clone()).any(|word| matches!(word, b"shared" | b"__shared__")) {
             return Vec::new();
         }
-        let mut names = Vec::new();
+        let mut plain = Vec::new();
         let mut alignment = Vec::new();
         let mut may_vary = false;
         let mut at = tokens.start;
         while at < tokens.end {
-            let word = text.word(at);
-            let mut next = at + 1;
-            if asks_for_alignment(word) {
-                next = text.after_parentheses(next);
-                alignment.extend((at..next).map(|part| text.spelling(part)));
-                may_vary |= text.words(at + 1..next).next().is_some();
-            } else if !word.is_empty() && text.punctuation(next) == b'[' {
-                names.push(word);
+            let Some(end) = end_of_attribute(text, at) else {
+                plain.push(at);
+                at += 1;
+                continue;
+            };
+            for request in (at..end).filter(|part| asks_for_alignment(text.word(*part))) {
+                let after = text.after_parentheses(request + 1);
+                alignment.extend((request..after).map(|part| text.spelling(part)));
+                may_vary |= text.words(request + 1..after).next().is_some();
             }
-            at = next;
+            at = end;
+        }
+        let mut names = Vec::new();
+        for (index, token) in plain.iter().enumerate() {
+            // The last name has no brackets if a typedef makes it an array.
+            let is_name = plain.get(index + 1).is_none_or(|next| text.punctuation(*next) == b'[');
+            if is_name && !text.word(*token).is_empty() {
+                names.push(text.word(*token));
+            }
         }
         // A request may be meant for only one of several arrays.
         may_vary |= names.len() > 1 && !alignment.is_empty();

@@ -17,7 +17,7 @@ pub(crate) enum WholeReason {
     TypesNeedBodies,
     DeclaresVariable,
     LateFriend,
-    RealignedType,
+    RealignedType(String),
     UnnamedCallee,
     SharedVariable(String),
     VariableAddress(String),
@@ -64,7 +64,9 @@ impl fmt::Display for WholeReason {
             Self::SharedCallee(name) => {
                 write!(f, "the code of `{name}` depends on all the kernels that call it")
             }
-            Self::RealignedType => write!(f, "it gives a type another alignment, as a typedef can"),
+            Self::RealignedType(place) => {
+                write!(f, "a typedef or the like at `{place}` gives a type another alignment")
+            }
             Self::DroppedSharedMemory(name) => {
                 write!(f, "whether `{name}` in shared memory is kept depends on several kernels")
             }

@@ -169,7 +169,13 @@ fn an_alignment_that_another_kernel_asks_for_holds() {
         template __global__ void k<16>(int*); template __global__ void k<256>(int*);";
     let by_unused_instance = by_instance.replace("*o = smem", "if constexpr (N == 16) *o = smem");
     let beside_another = never_used.replace("(1024) char smem[]", "(1024) char smem[], other[]");
-    for source in [source, &never_used, by_instance, &by_unused_instance, &beside_another] {
+    let by_typedef = never_used.replace(
+        "extern __shared__ __align__(1024) char smem[]",
+        "typedef char Bytes[]; extern __shared__ Bytes smem alignas(1024)",
+    );
+    for source in
+        [source, &never_used, by_instance, &by_unused_instance, &beside_another, &by_typedef]
+    {
         assert_stays_whole_like_nvcc(source, &[], "`smem` in shared memory");
     }
     let used_by_each = by_instance.replace("(N)", "(sizeof(N))")
@@ -184,7 +190,7 @@ fn every_unit_rounds_its_shared_memory_as_the_whole_file_does() {
     let others = "__global__ void b(int* o) { __shared__ volatile char f[3]; f[*o] = 1; }\n\
         __global__ void c(int* o) { extern __shared__ char y[]; *o = y[*o]; }\n";
     assert_splits_like_nvcc(&format!("{others}{aligned}"), &[], 3);
-    // An array also takes on the alignment of those before it, among which an unused one is not.
+    // An array also takes on the alignment of those before it. An unused declaration does not move it ahead.
     let unused = "__global__ void z() { extern __shared__ char y[]; }\n";
     let after_static = "__global__ void d(int* o) { __shared__ volatile char f[3]; extern __shared__ char y[]; f[*o] = y[*o]; }";
     for before in ["", unused] {
@@ -265,7 +271,7 @@ fn a_function_that_is_not_inlined_is_known_by_any_name_and_declaration() {
 
 #[test]
 fn a_typedef_that_changes_an_alignment_keeps_the_file_whole() {
-    assert_stays_whole_like_nvcc(case!("units/realigned_argument.cu"), &[], "typedef");
+    assert_stays_whole_like_nvcc(case!("units/realigned_argument.cu"), &[], "at `k.cu:3`");
 }
 
 /// Two kernels follow `declarations`, which are tried in the file and in a system header.
@@ -282,12 +288,19 @@ fn stays_whole_over_an_alignment(declarations: &str) -> [bool; 2] {
 
 #[test]
 fn a_type_is_given_another_alignment_in_any_spelling_and_any_header() {
+    let members =
+        String::from_iter((0..999).map(|n| format!("float m{n};{}", "\n".repeat(n % 12))));
+    let long = format!("typedef struct S {{ {members} }} A __align__(64);");
     for declarations in [
         "typedef float A __attribute__((unused, __aligned__));",
         "using A [[gnu::aligned]] = float;",
         "typedef float A __attribute__((aligned(sizeof(float4{}))));",
         "typedef struct S { float x[4]; } A __align__(16);",
         "typedef __align__(16) struct S { float x[4]; } A;",
+        "typedef float A alignas(16);",
+        "struct T { typedef int _Value; }; using A __align__(16) = T::_Value;",
+        "template <int, class T> struct Wrap { T t; }; Wrap<(8 >> 1), float __align__(16)>* w;",
+        &long,
         "inline void f() {} __align__(16) typedef float A;",
         "template <class T> struct Wrap { T t; }; Wrap<const float __align__(16)>* w;",
     ] {
@@ -300,6 +313,7 @@ fn the_alignment_of_a_class_or_a_variable_costs_no_split() {
     let declarations = "#include <pthread.h>\n\
         typedef struct __align__(16) { float v __align__(8); } __attribute__((aligned(32))) Own;\n\
         using Wide = struct alignas(64) Named { int n; };\n\
+        struct Ordered { bool operator<(int) { return true; } alignas(16) int n; };\n\
         constexpr int align(int n) { return n; }\n\
         template <int N> struct Array {}; using Five = Array<align(5)>;\n\
         inline void f(int n) { if (n < 1) { using T = int; } __align__(16) float x[4], y[4]; }";
