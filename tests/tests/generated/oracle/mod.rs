@@ -53,7 +53,8 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     fn report_failure_of_nvcc(&mut self, log: String) {
-        if log.contains("Internal Compiler Error") || log.contains("Empty parameter types") {
+        let own_faults = ["Internal Compiler Error", "Empty parameter types", "out of memory"];
+        if own_faults.iter().any(|fault| log.contains(fault)) {
             self.stops_nvcc = true;
         } else {
             self.report(Kind::Generator, log);

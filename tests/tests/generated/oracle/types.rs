@@ -246,16 +246,8 @@ impl<'a> Assertions<'a> {
                         format!("{name}::{} is among the bytes of {definition}", member.name);
                     self.assert(&inside.collect::<Vec<_>>().join(" || "), &claim);
                 }
-                // Of two empty members in one byte, either may be the one that gets the field.
                 MemberForm::Field if self.is_empty_record(member.mentions) => {
-                    let offset = format!("__builtin_offsetof({alias}, {})", member.name);
-                    let mut condition = "false".to_owned();
-                    for field in definition.fields() {
-                        let other = record.members.iter().find(|other| other.name == field.name);
-                        if other.is_some_and(|other| self.is_empty_record(other.mentions)) {
-                            condition += &format!(" || {offset} == {}", field.offset);
-                        }
-                    }
+                    let condition = self.shares_a_byte(alias, &member.name, record, definition);
                     self.assert(&condition, &format!("{name}::{} shares a byte", member.name));
                 }
                 _ => {
@@ -264,6 +256,30 @@ impl<'a> Assertions<'a> {
                 }
             }
         }
+    }
+
+    /// The condition on which the empty `member` needs no field: it lies on another empty one, or in
+    /// the tail padding of a `[[no_unique_address]]` one.
+    fn shares_a_byte(
+        &self,
+        alias: &str,
+        member: &str,
+        record: &Record,
+        definition: &Definition,
+    ) -> String {
+        let offset = format!("__builtin_offsetof({alias}, {member})");
+        let mut condition = "false".to_owned();
+        for field in definition.fields() {
+            let Some(other) = record.members.iter().find(|other| other.name == field.name) else {
+                continue;
+            };
+            if self.is_empty_record(other.mentions) || other.form == MemberForm::FieldOrBytes {
+                let start = field.offset;
+                let end = format!("{start} + sizeof({alias}::{})", field.name);
+                condition += &format!(" || ({offset} >= {start} && {offset} < {end})");
+            }
+        }
+        condition
     }
 
     fn is_empty_record(&self, id: Option<TypeId>) -> bool {
