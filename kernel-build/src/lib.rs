@@ -9,32 +9,36 @@
 //! kernel's types, and shows registers and spills as Cargo warnings. It needs no GPU.
 
 mod api;
+mod backend;
 mod bundle;
-mod compile;
+mod cache;
+mod cargo;
+mod cpp;
 mod environment;
 mod error;
+mod exec;
+mod files;
+mod formats;
 mod inputs;
 mod limits;
-mod output;
+mod model;
+mod paths;
 mod pipeline;
 mod plan;
-mod preprocessed;
-mod read;
 mod report;
 #[cfg(test)]
 mod robustness;
-mod run;
-mod setup;
+mod session;
 mod short_hash;
+mod split;
 mod toolkit;
-mod types;
-mod units;
+mod typing;
 
+pub use api::Setup;
 pub use api::{Budget, Build, Compiler, OptLevel, Report, Source, Standard};
+pub use cache::{CacheFolder, CacheUsage};
 pub use error::Error;
 pub use kernel_manifest::{
     Arch, Bounds, Capability, Location, Occupancy, Resources, Spill, SpillLine, Suffix,
 };
 pub use report::{Baseline, BuildReport, Change, Figure, FileReport, KernelReport, TargetReport};
-pub use run::{CacheFolder, CacheUsage};
-pub use setup::Setup;

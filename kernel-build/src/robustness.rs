@@ -16,12 +16,12 @@ use proptest::{
 use crate::{
     Baseline,
     bundle::{Bundle, Frame},
+    cpp::{Lines, Outline, Rendered, Text},
     environment::Environment,
+    formats::{demangle::demangle, diagnostics, ptx::Ptx, ptxas::Log, spill_lines::spill_lines},
     plan::ArchRequest,
-    preprocessed::{Lines, Outline, Rendered, Text},
-    read::{demangle::demangle, diagnostics, ptx::Ptx, ptxas::Log, spill_lines::spill_lines},
-    types::{Interface, from_ptx, hollow_edits},
-    units::Splitter,
+    split::Splitter,
+    typing::{Interface, from_ptx, hollow_edits},
 };
 
 const CASES: u32 = 300;
@@ -106,7 +106,7 @@ fn compiler_logs() {
             let bounds = kernel_manifest::Bounds::default();
             for (symbol, resources) in Log::parse(log, None).kernels {
                 demangle(symbol);
-                crate::report::with_launch_limits(
+                crate::model::with_launch_limits(
                     resources,
                     &bounds,
                     kernel_manifest::Capability { major: 9, minor: 0 },
@@ -132,14 +132,14 @@ fn ptx() {
                     entry.named_symbols(),
                     demangle(entry.symbol),
                 );
-                crate::report::with_launch_limits(
+                crate::model::with_launch_limits(
                     Default::default(),
                     &entry.bounds(),
                     kernel_manifest::Capability { major: 9, minor: 0 },
                 );
             }
             let _ = (
-                crate::read::footprint::Footprint::of(&ptx),
+                crate::formats::footprint::Footprint::of(&ptx),
                 ptx.source_of(60),
                 ptx.without(ptx.entries.iter().map(|entry| entry.directives())),
             );
@@ -171,8 +171,8 @@ fn preprocessed_source() {
     survives(include_bytes!("../fixtures/preprocessed.cup"), |bytes| {
         let text = Text::new(bytes, &[]);
         let outline = Outline::new(&text);
-        crate::units::leak_between_bodies(&text);
-        crate::units::realigned_type(&text);
+        crate::split::leak_between_bodies(&text);
+        crate::split::realigned_type(&text);
         let splitter = Splitter::new(&text, &outline, None, 1);
         let units = splitter.units.iter().map(|unit| splitter.edits(unit));
         for edits in units.chain([hollow_edits(&text, &outline, true, |_, _| None)]) {
@@ -215,7 +215,7 @@ fn requests_for_headers() {
     let source = b"#define HAS(x) __has_include(x) /* a\n */ \\\n && 1\n#define TEXT(x) #x\n\
         #if HAS(TEXT(../\xc3\xa9.h)) || defined(__has_include) // b\n#include <a//b.h>\n#include NAME";
     survives(source, |bytes| {
-        let mut directives = crate::read::includes::Directives::default();
+        let mut directives = crate::cpp::includes::Directives::default();
         directives.add_source(&String::from_utf8_lossy(bytes));
         directives.requests();
     });

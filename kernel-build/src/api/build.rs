@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Budget, Options, Source, options::option_setters};
-use crate::{BuildReport, Error};
+use crate::{BuildReport, error::Error};
 
 /// How much of the register report is shown as Cargo warnings. `KERNEL_REPORT` overrides it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

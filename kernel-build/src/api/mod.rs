@@ -3,7 +3,9 @@
 mod budget;
 mod build;
 mod options;
+mod setup;
 mod source;
+pub use setup::Setup;
 
 pub use budget::Budget;
 pub(crate) use build::Input;

@@ -12,11 +12,11 @@ use kernel_manifest::source_key::normalize;
 
 use super::names::PortableNames;
 use crate::{
-    compile::Session,
+    cpp::includes::Directives,
     error::{Error, Result},
     inputs::{Inputs, text_of, variable_folders},
-    plan::{ModulePlan, Preprocessor, Route},
-    read::includes::Directives,
+    plan::{ModulePlan, Preprocessor},
+    session::Session,
 };
 
 /// The [`Inputs`] of one module, with portable names for paths.
@@ -182,7 +182,7 @@ impl Record {
         plan: &ModulePlan,
         session: &Session,
     ) -> Result<Option<String>, String> {
-        if matches!(plan.route, Route::Ptx | Route::NvvmIr) {
+        if !plan.backend.reads_cpp() {
             return Ok(None);
         }
         let names = PortableNames::new(session);
@@ -211,7 +211,7 @@ impl Record {
 
 /// NVRTC reads no variables.
 fn variable_folders_for(plan: &ModulePlan, session: &Session) -> Vec<PathBuf> {
-    if plan.route == Route::Nvrtc { Vec::new() } else { variable_folders(&session.environment) }
+    if plan.backend.uses_nvcc() { variable_folders(&session.environment) } else { Vec::new() }
 }
 
 fn first_match(folders: &[PathBuf], name: &str) -> Option<PathBuf> {

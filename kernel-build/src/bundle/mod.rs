@@ -16,11 +16,11 @@ use names::PortableNames;
 pub(crate) use pack::pack;
 
 use crate::{
-    compile::Session,
     error::{Error, Result, fail},
     inputs::Inputs,
-    output::Module,
-    plan::{ModulePlan, Route, TargetPlan},
+    model::Module,
+    plan::{ModulePlan, TargetPlan},
+    session::Session,
     toolkit::flags_from_variables,
 };
 
@@ -133,7 +133,7 @@ fn damaged() -> Error {
 fn options_of(plan: &ModulePlan, session: &Session) -> Vec<String> {
     let names = PortableNames::new(session);
     let mut options = plan.recipe(|path| names.option_name_of(path));
-    if plan.route != Route::Nvrtc {
+    if plan.backend.uses_nvcc() {
         options.extend(flags_from_variables(&session.environment));
     }
     options

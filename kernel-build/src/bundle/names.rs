@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{compile::Session, inputs::name_below, plan::display_name};
+use crate::{
+    paths::{display_name, name_below},
+    session::Session,
+};
 
 const OUT_DIR_NAME: &str = "$OUT_DIR";
 

@@ -7,11 +7,12 @@ use kernel_manifest::Unit;
 
 use super::{Bundle, Packed, format_2, freshness::Record, options_of};
 use crate::{
-    compile::Session,
     error::{Result, fail},
+    files::write_if_changed,
     inputs::Inputs,
-    output::{Module, write_if_changed},
-    plan::{ModulePlan, Route},
+    model::Module,
+    plan::{Backend, ModulePlan},
+    session::Session,
 };
 
 /// Two are enough unless a file is saved meanwhile.
@@ -35,7 +36,7 @@ pub(crate) fn pack(
     mut compile: impl FnMut() -> Result<Vec<Module>>,
 ) -> Result<Vec<Module>> {
     for plan in plans {
-        if let Route::Library(name) = &plan.route {
+        if let Backend::Library(name) = &plan.backend {
             fail!(
                 "the library `{name}` has host code, which a bundle cannot hold; give it a `Build` of its own"
             );

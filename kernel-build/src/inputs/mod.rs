@@ -18,11 +18,12 @@ use search::Search;
 pub(crate) use search::{Owner, variable_folders};
 
 use crate::{
-    compile::Session,
+    cpp::includes::{Directives, Names, Requests, read_tests},
     error::Result,
-    output::Module,
-    plan::{ModulePlan, Preprocessor, Route},
-    read::includes::{Directives, Names, Requests, read_tests},
+    model::Module,
+    paths::name_below,
+    plan::{ModulePlan, Preprocessor},
+    session::Session,
 };
 
 /// All paths are absolute, and keep the links and `..` that they were reached through.
@@ -48,7 +49,7 @@ impl Inputs {
         let mut directives = Directives::default();
         let mut not_cpp = BTreeSet::new();
         for plan in plans {
-            if matches!(plan.route, Route::Ptx | Route::NvvmIr) {
+            if !plan.backend.reads_cpp() {
                 not_cpp.extend(&plan.files);
             }
             inputs.files.extend(plan.files.iter().cloned());
@@ -178,12 +179,6 @@ impl Inputs {
         });
         copies
     }
-}
-
-/// The name by which a search of `folder` finds `file`.
-pub(crate) fn name_below(folder: &Path, file: &Path) -> Option<String> {
-    let name = file.strip_prefix(folder).ok()?.to_str()?;
-    Some(name.replace(std::path::MAIN_SEPARATOR, "/"))
 }
 
 /// A file that is gone asks for nothing. Cargo and bundles both notice that it is gone.

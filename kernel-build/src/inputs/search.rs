@@ -8,12 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    compile::Session,
-    environment::Environment,
-    error::Result,
-    plan::{ModulePlan, Route},
-};
+use crate::{environment::Environment, error::Result, plan::ModulePlan, session::Session};
 
 pub(super) struct Search {
     pub user_folders: BTreeSet<PathBuf>,
@@ -41,11 +36,7 @@ impl Search {
         for plan in plans {
             searched.extend(plan.flags.include_folders().map(Path::to_owned));
             searched.extend(session.folders_searched_for(plan));
-            if plan.route == Route::Nvrtc {
-                system_folders.extend(session.nvrtc()?.include_folders.iter().cloned());
-            } else {
-                system_folders.extend(session.nvcc(plan)?.system_folders.iter().cloned());
-            }
+            system_folders.extend(session.system_folders(plan)?);
         }
         let mut owners = HashMap::new();
         for folder in searched.iter().chain([&session.root]) {

@@ -4,14 +4,16 @@ use std::{cmp::Reverse, collections::HashMap};
 
 use kernel_manifest::Arch;
 
-use super::{linked_ptx, relative_to_root};
+use super::{linked_ptx, merge::merge, relative_to_root};
 use crate::{
     Build,
-    compile::{Compiled, Job, Purpose, Session, compile_library_file},
+    backend::{Compiled, Job, Purpose, compile_library_file},
+    cache::Stored,
     error::{Error, Result},
-    output::{Module, merge},
-    plan::{ModulePlan, Route, TargetPlan},
-    run::{Jobs, Stored},
+    exec::Jobs,
+    model::Module,
+    plan::{Backend, ModulePlan, TargetPlan},
+    session::Session,
 };
 
 /// Each task holds a preprocessed file, so only so many are under way. They are enough for the
@@ -45,7 +47,7 @@ pub(super) fn modules(
     let mut tasks = Vec::new();
     for (module, (plan, targets)) in plans.iter().zip(&targets).enumerate() {
         let at_once =
-            if matches!(plan.route, Route::Library(_)) { targets.len().max(1) } else { 1 };
+            if matches!(plan.backend, Backend::Library(_)) { targets.len().max(1) } else { 1 };
         tasks.extend(targets.chunks(at_once).map(|targets| Task { module, targets }));
     }
     tasks.sort_by_cached_key(|task| Reverse(plans[task.module].source_bytes()));
@@ -81,8 +83,8 @@ fn run(
         target: *target,
         purpose: Purpose::Images,
     });
-    let mut results = match module.route {
-        Route::Library(_) => compile_library_file(session, module, targets)?,
+    let mut results = match module.backend {
+        Backend::Library(_) => compile_library_file(session, module, targets)?,
         _ => jobs.clone().map(Job::run).collect::<Result<_>>()?,
     };
     for (job, result) in jobs.zip(&mut results) {

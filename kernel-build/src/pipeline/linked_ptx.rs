@@ -6,20 +6,20 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    compile::{Compiled, Job},
+    backend::{Compiled, Job},
+    cache::{Stored, append},
     error::{Error, Result, fail},
-    plan::{ModulePlan, Route, TargetPlan},
-    run::{Stored, append},
+    plan::{Backend, ModulePlan, TargetPlan},
 };
 
 /// Adds the PTX to `linked`, which is the result of `job`, if the list of archs names it.
 pub(super) fn add(job: Job<'_>, linked: &mut Stored<Compiled>) -> Result<()> {
-    let is_plain_link = job.module.route == Route::Linked { optimize: false };
+    let is_plain_link = job.module.backend == Backend::Linked { optimize: false };
     if !is_plain_link || !job.module.archs.names_ptx_for(job.target.arch) {
         return Ok(());
     }
     let advice = "to do without, give this source `archs` that have no `+PTX`";
-    let module = ModulePlan { route: Route::Linked { optimize: true }, ..job.module.clone() };
+    let module = ModulePlan { backend: Backend::Linked { optimize: true }, ..job.module.clone() };
     let target = TargetPlan { cubin: false, ..job.target };
     let optimized = Job { module: &module, target, ..job }.run().map_err(|failure| {
         Error::new(format!(

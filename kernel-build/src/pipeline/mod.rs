@@ -2,6 +2,7 @@
 
 mod from_source;
 mod linked_ptx;
+mod merge;
 mod obtain;
 
 use std::{collections::HashSet, io::Write, path::MAIN_SEPARATOR};
@@ -10,13 +11,13 @@ use obtain::Obtained;
 
 use crate::{
     Baseline, Build, BuildReport, FileReport,
-    compile::Session,
+    cargo::{Writer, watched_paths},
     error::{Error, Result},
+    formats::diagnostics::headline,
     inputs::Inputs,
-    output::{Writer, watched_paths},
     plan,
-    read::diagnostics::headline,
     report::{self, Verdict},
+    session::Session,
 };
 
 pub(crate) fn run(build: &Build) -> Result<BuildReport> {
@@ -57,7 +58,20 @@ pub(crate) fn run(build: &Build) -> Result<BuildReport> {
             Some(inputs) => inputs,
             None => Inputs::of(&session, &plans, &modules)?,
         };
-        let paths = watched_paths(build, &session, &inputs, &plans[0].name);
+        let folders: Vec<_> = build
+            .inputs
+            .iter()
+            .filter_map(|input| match input {
+                crate::api::Input::Folder(folder) => Some(folder.clone()),
+                _ => None,
+            })
+            .collect();
+        let named = crate::cargo::Named {
+            files: build.bundle.iter().chain(&build.baseline).map(|path| path.as_path()).collect(),
+            source_folders: &folders,
+            label: &plans[0].name,
+        };
+        let paths = watched_paths(&session, &inputs, &named);
         let mut lines = writer.directives;
         lines.extend(paths.iter().map(|path| format!("rerun-if-changed={}", path.display())));
         lines.extend(

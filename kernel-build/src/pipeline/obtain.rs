@@ -6,11 +6,11 @@ use super::from_source;
 use crate::{
     Build,
     bundle::{self, Bundle},
-    compile::Session,
     error::{Error, Result},
     inputs::Inputs,
-    output::Module,
+    model::Module,
     plan::ModulePlan,
+    session::Session,
 };
 
 /// The modules of a build, and how they came about.

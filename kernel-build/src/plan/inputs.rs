@@ -3,7 +3,6 @@
 use std::{
     collections::HashSet,
     fs,
-    io::Read,
     path::{Component, Path, PathBuf},
 };
 
@@ -11,10 +10,12 @@ use kernel_manifest::source_key;
 use walkdir::WalkDir;
 
 use crate::{
-    Build, Error, Source,
+    Build, Source,
     api::{Form, Input},
-    error::{Result, fail},
+    error::{Error, Result, fail},
+    files::check_encoding,
     limits,
+    paths::{display_name, wildcard_matches},
 };
 
 /// The sources in the order given, with folders expanded and each name once.
@@ -69,11 +70,6 @@ pub(super) fn sources(build: &Build, root: &Path) -> Result<Vec<Source>> {
     Ok(sources)
 }
 
-/// A path as reports show it: relative to the root if it lies below it, with forward slashes.
-pub(crate) fn display_name(path: &Path, root: &Path) -> String {
-    source_key::normalize(&path.strip_prefix(root).unwrap_or(path).to_string_lossy())
-}
-
 /// The plainest spelling of `path` that is sure to be the same file. Behind a link, `..` does not
 /// undo the part before it.
 fn tidy(path: &Path, root: &Path) -> PathBuf {
@@ -82,15 +78,6 @@ fn tidy(path: &Path, root: &Path) -> PathBuf {
         return path.to_owned();
     }
     display_name(path, root).into()
-}
-
-/// Only `*` and `?` are special, since C++ names have brackets.
-pub(crate) fn wildcard_matches(pattern: &str, text: &str) -> bool {
-    let mut escaped = pattern.replace('[', "[[]");
-    while escaped.contains("**") {
-        escaped = escaped.replace("**", "*");
-    }
-    glob::Pattern::new(&escaped).is_ok_and(|pattern| pattern.matches(text))
 }
 
 fn is_excluded(file: &str, patterns: &[String]) -> bool {
@@ -142,20 +129,4 @@ fn check(path: &Path, root: &Path) -> Result<()> {
             fail!("cannot read {name}: {cause}; paths are relative to {}", root.display())
         }
     }
-}
-
-/// Refuses UTF-16 and UTF-32, which compilers misread or take for an empty file.
-pub(crate) fn check_encoding(path: &Path, root: &Path) -> Result<()> {
-    let mut start = Vec::new();
-    let read = fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
-    read.map_err(Error::io("read", path))?;
-    let encoding = match start[..] {
-        [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => "UTF-32",
-        [0xff, 0xfe, ..]
-        | [0xfe, 0xff, ..]
-        | [1..=255, 0, 1..=255, 0]
-        | [0, 1..=255, 0, 1..=255] => "UTF-16",
-        _ => return Ok(()),
-    };
-    fail!("{} is saved as {encoding}; save it as UTF-8", display_name(path, root))
 }

@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use archs::{ArchRequest, TargetPlan};
 pub(crate) use flags::{Flags, Preprocessor};
-pub(crate) use inputs::{check_encoding, display_name, wildcard_matches};
 use kernel_manifest::source_key;
-pub(crate) use settings::{Backend, Setting, Settings, Spelled, for_link_time};
+pub(crate) use settings::{Setting, Settings, Spelled, Tool, for_link_time};
 
 use crate::{
     Build, Compiler, Source,
@@ -19,11 +18,12 @@ use crate::{
     environment::Environment,
     error::{Result, fail},
     limits,
+    paths::display_name,
 };
 
 /// What becomes of a module's files.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Route {
+pub(crate) enum Backend {
     Nvcc,
     Nvrtc,
     Ptx,
@@ -35,6 +35,15 @@ pub(crate) enum Route {
     Library(String),
 }
 
+impl Backend {
+    pub(crate) fn reads_cpp(&self) -> bool {
+        !matches!(self, Self::Ptx | Self::NvvmIr)
+    }
+    pub(crate) fn uses_nvcc(&self) -> bool {
+        *self != Self::Nvrtc
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct ModulePlan {
     /// What reports call it and `include_kernel!` takes.
@@ -43,7 +52,7 @@ pub(crate) struct ModulePlan {
     pub absolute_name: Option<String>,
     /// Absolute. Only a linked module has more than one.
     pub files: Vec<PathBuf>,
-    pub route: Route,
+    pub backend: Backend,
     pub archs: ArchRequest,
     pub flags: Flags,
     pub settings: Settings,
@@ -55,12 +64,12 @@ pub(crate) struct ModulePlan {
 }
 
 impl ModulePlan {
-    pub(crate) fn backend(&self) -> Backend {
-        match self.route {
-            Route::Nvcc | Route::Linked { .. } | Route::Library(_) => Backend::Nvcc,
-            Route::Nvrtc => Backend::Nvrtc,
-            Route::Ptx => Backend::Ptxas,
-            Route::NvvmIr => Backend::Nvvm,
+    pub(crate) fn tool(&self) -> Tool {
+        match self.backend {
+            Backend::Nvcc | Backend::Linked { .. } | Backend::Library(_) => Tool::Nvcc,
+            Backend::Nvrtc => Tool::Nvrtc,
+            Backend::Ptx => Tool::Ptxas,
+            Backend::NvvmIr => Tool::Nvvm,
         }
     }
 
@@ -72,13 +81,13 @@ impl ModulePlan {
     /// Every option that can change the code, but for the archs. Bundles store this list, so its
     /// wording must stay the same from release to release.
     pub(crate) fn recipe(&self, name_of: impl Fn(&Path) -> String) -> Vec<String> {
-        let route = match self.route {
-            Route::Nvrtc => "nvrtc",
-            Route::Linked { optimize: true } => "lto",
-            Route::Linked { optimize: false } => "rdc",
+        let backend = match self.backend {
+            Backend::Nvrtc => "nvrtc",
+            Backend::Linked { optimize: true } => "lto",
+            Backend::Linked { optimize: false } => "rdc",
             _ => "nvcc",
         };
-        let mut recipe = vec![route.to_owned()];
+        let mut recipe = vec![backend.to_owned()];
         recipe.extend(self.files.iter().map(|file| name_of(file)));
         recipe.extend(self.flags.preprocessor.iter().map(|flag| match flag {
             Preprocessor::Define(text) => format!("-D{text}"),
@@ -88,7 +97,7 @@ impl ModulePlan {
             Preprocessor::PreInclude(header) => format!("-include {}", name_of(header)),
         }));
         // NVRTC has a spelling for every setting.
-        recipe.extend(self.settings.spell(Backend::Nvrtc, "").unwrap_or_default().library);
+        recipe.extend(self.settings.spell(Tool::Nvrtc, "").unwrap_or_default().library);
         recipe.extend(
             [&self.flags.compiler, &self.instances, &self.signatures]
                 .into_iter()
@@ -119,28 +128,25 @@ pub(crate) fn modules(
     let mut modules = Vec::<ModulePlan>::new();
     for source in inputs::sources(build, root)? {
         let options = source.options.over(&build.options);
-        let route = route(&source, options.compiler.unwrap_or_default())?;
-        let through_nvcc = !matches!(route, Route::Nvrtc | Route::NvvmIr);
+        let backend = backend(&source, options.compiler.unwrap_or_default())?;
+        let through_nvcc = !matches!(backend, Backend::Nvrtc | Backend::NvvmIr);
         let flags = Flags::new(&options, root, through_nvcc.then_some(environment))?;
-        let route = match route {
+        let backend = match backend {
             // Relocatable code cannot be loaded until it is linked.
-            Route::Nvcc if flags.relocatable => {
-                Route::Linked { optimize: source.link_time_optimization }
+            Backend::Nvcc if flags.relocatable => {
+                Backend::Linked { optimize: source.link_time_optimization }
             }
-            route => route,
+            backend => backend,
         };
         let module = ModulePlan {
-            name: source
-                .name
-                .clone()
-                .unwrap_or_else(|| inputs::display_name(&source.paths[0], root)),
+            name: source.name.clone().unwrap_or_else(|| display_name(&source.paths[0], root)),
             absolute_name: absolute_name(&source, root),
             files: source.paths.iter().map(|path| root.join(path)).collect(),
             archs: match &options.archs {
                 Some(list) => ArchRequest::parse(list, "a source's `archs`")?,
                 None => shared_archs.clone(),
             },
-            route,
+            backend,
             flags,
             settings: Settings::new(&options.settings),
             instances: source.instances.clone(),
@@ -150,9 +156,9 @@ pub(crate) fn modules(
             keep_ptx: options.keep_ptx.unwrap_or(false),
         };
         check(&module, &source)?;
-        match module.route {
-            Route::Library(_) => modules.extend(module.files.iter().map(|file| ModulePlan {
-                name: inputs::display_name(file, root),
+        match module.backend {
+            Backend::Library(_) => modules.extend(module.files.iter().map(|file| ModulePlan {
+                name: display_name(file, root),
                 files: vec![file.clone()],
                 ..module.clone()
             })),
@@ -171,29 +177,29 @@ fn absolute_name(source: &Source, root: &Path) -> Option<String> {
     Some(path.to_string_lossy().into_owned())
 }
 
-fn route(source: &Source, compiler: Compiler) -> Result<Route> {
+fn backend(source: &Source, compiler: Compiler) -> Result<Backend> {
     let extension = source.paths[0].extension().unwrap_or_default().to_ascii_lowercase();
     let name = source.name.clone().unwrap_or_default();
     Ok(match (source.form, extension.to_str(), compiler) {
-        (Form::Single, Some("ptx"), _) => Route::Ptx,
-        (Form::Single, Some("ll" | "bc"), _) => Route::NvvmIr,
-        (Form::Single, _, Compiler::Nvcc) => Route::Nvcc,
-        (Form::Single, _, Compiler::Nvrtc) => Route::Nvrtc,
+        (Form::Single, Some("ptx"), _) => Backend::Ptx,
+        (Form::Single, Some("ll" | "bc"), _) => Backend::NvvmIr,
+        (Form::Single, _, Compiler::Nvcc) => Backend::Nvcc,
+        (Form::Single, _, Compiler::Nvrtc) => Backend::Nvrtc,
         (_, _, Compiler::Nvrtc) => {
             fail!(
                 "`{name}` needs nvcc, and NVRTC was asked for; give it `.compiler(Compiler::Nvcc)`"
             )
         }
-        (Form::Linked, ..) => Route::Linked { optimize: source.link_time_optimization },
-        (Form::Library, ..) => Route::Library(name),
+        (Form::Linked, ..) => Backend::Linked { optimize: source.link_time_optimization },
+        (Form::Library, ..) => Backend::Library(name),
     })
 }
 
 /// Refuses options that this kind of module would have to ignore.
 fn check(module: &ModulePlan, source: &Source) -> Result<()> {
     let name = &module.name;
-    let is_cpp = !matches!(module.route, Route::Ptx | Route::NvvmIr);
-    let is_linked = matches!(module.route, Route::Linked { .. });
+    let is_cpp = !matches!(module.backend, Backend::Ptx | Backend::NvvmIr);
+    let is_linked = matches!(module.backend, Backend::Linked { .. });
     if module.instances.len() > limits::KERNELS {
         fail!("{name}: more than {} instances are asked for; ask for fewer", limits::KERNELS);
     }
@@ -205,16 +211,16 @@ fn check(module: &ModulePlan, source: &Source) -> Result<()> {
     if !module.signatures.is_empty() && is_cpp {
         fail!("{name}: `signature` is for PTX and NVVM IR; the compiler knows this file's types");
     }
-    if module.flags.relocatable && !is_linked && !matches!(module.route, Route::Library(_)) {
+    if module.flags.relocatable && !is_linked && !matches!(module.backend, Backend::Library(_)) {
         fail!("{name}: `-rdc` needs CUDA C++ and nvcc; set it only on such sources");
     }
-    if module.flags.host_compiler.is_some() && module.route == Route::Nvrtc {
+    if module.flags.host_compiler.is_some() && module.backend == Backend::Nvrtc {
         fail!("{name}: NVRTC uses no host compiler; remove `-ccbin`");
     }
     if source.link_time_optimization && !is_linked {
         fail!("{name}: `link_time_optimization` needs `Source::linked`");
     }
-    if let Route::Library(library) = &module.route {
+    if let Backend::Library(library) = &module.backend {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         if library.is_empty() || !library.chars().all(is_plain) {
             fail!("{library:?} cannot name a library; use letters, digits, `_` and `-`");

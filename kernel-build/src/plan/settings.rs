@@ -24,7 +24,7 @@ pub(crate) enum Setting {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Backend {
+pub(crate) enum Tool {
     Nvcc,
     Nvrtc,
     /// libNVVM, followed by `ptxas`.
@@ -79,7 +79,7 @@ impl Settings {
     }
 
     /// `tool` is the back end's name and version.
-    pub(crate) fn spell(&self, backend: Backend, tool: &str) -> Result<Spelled> {
+    pub(crate) fn spell(&self, backend: Tool, tool: &str) -> Result<Spelled> {
         let mut all = Spelled::default();
         for setting in &self.0 {
             let Spelled { library, nvcc } =
@@ -91,7 +91,7 @@ impl Settings {
     }
 
     /// Names the setting that a tool's `complaint` is about, if this release does not know it.
-    pub(crate) fn blame(&self, backend: Backend, tool: &str, complaint: &str) -> Option<Error> {
+    pub(crate) fn blame(&self, backend: Tool, tool: &str, complaint: &str) -> Option<Error> {
         let refusals =
             ["unrecognized", "unsupported option", "Unknown option", "is not defined for option"];
         let refused = |flag: &String| {
@@ -135,16 +135,16 @@ impl Setting {
     }
 
     /// `None` if the back end has no such option.
-    fn spell(&self, backend: Backend) -> Option<Spelled> {
+    fn spell(&self, backend: Tool) -> Option<Spelled> {
         let for_nvcc = || self.for_nvcc();
         match backend {
-            Backend::Nvcc => Some(Spelled { library: Vec::new(), nvcc: for_nvcc()? }),
-            Backend::Nvrtc => Some(Spelled { library: self.for_nvrtc(), nvcc: Vec::new() }),
-            Backend::Ptxas if self.concerns_ptxas() => {
+            Tool::Nvcc => Some(Spelled { library: Vec::new(), nvcc: for_nvcc()? }),
+            Tool::Nvrtc => Some(Spelled { library: self.for_nvrtc(), nvcc: Vec::new() }),
+            Tool::Ptxas if self.concerns_ptxas() => {
                 Some(Spelled { library: Vec::new(), nvcc: for_nvcc()? })
             }
-            Backend::Ptxas => None,
-            Backend::Nvvm => {
+            Tool::Ptxas => None,
+            Tool::Nvvm => {
                 let nvcc = if self.concerns_ptxas() { for_nvcc()? } else { Vec::new() };
                 Some(Spelled { library: self.for_nvvm()?, nvcc })
             }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{BuildReport, Figure, FileReport, KernelReport};
 use crate::{
     error::{Error, Result, fail},
-    run::write_atomically,
+    files::write_atomically,
 };
 
 /// Users store these files, so a change to the format needs a migration.

@@ -3,7 +3,7 @@
 use kernel_manifest::nearest_names;
 
 use super::{Baseline, BuildReport, Change, Figure, KernelReport, text};
-use crate::{Budget, Build, plan::wildcard_matches};
+use crate::{Budget, Build, paths::wildcard_matches};
 
 #[derive(Debug, Default)]
 pub(crate) struct Verdict {

@@ -4,12 +4,10 @@ mod baseline;
 mod budget;
 mod data;
 mod figure;
-mod occupancy;
 mod text;
 
 pub use baseline::{Baseline, Change};
 pub(crate) use budget::{Verdict, check};
 pub use data::{BuildReport, FileReport, KernelReport, TargetReport};
 pub use figure::Figure;
-pub(crate) use occupancy::with_launch_limits;
 pub(crate) use text::{lines, mode};

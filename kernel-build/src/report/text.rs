@@ -2,11 +2,12 @@
 
 use kernel_manifest::{Arch, Bounds};
 
-use super::{FileReport, KernelReport, occupancy::registers_allowed};
+use super::{FileReport, KernelReport};
 use crate::{
     Report,
     environment::Environment,
     error::{Result, fail},
+    model::registers_allowed,
 };
 
 /// `Auto` lists every kernel up to this many.

@@ -2,7 +2,7 @@
 
 use kernel_manifest::{Arch, Capability};
 
-use crate::{environment::Environment, run::run};
+use crate::{environment::Environment, exec::run};
 
 /// Their compute capabilities; none if `nvidia-smi` is missing or says something else.
 pub(crate) fn local_gpus(environment: &Environment) -> Vec<Capability> {

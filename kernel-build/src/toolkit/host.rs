@@ -9,9 +9,9 @@ use super::stamp;
 use crate::{
     environment::Environment,
     error::{Error, Result, fail},
+    exec::run,
+    formats::{c_string, search_list::SearchList},
     plan::Preprocessor,
-    read::{c_string, search_list::SearchList},
-    run::run,
 };
 
 /// They change what the preprocessor reads, so a change must run the build script again.

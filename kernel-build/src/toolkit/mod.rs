@@ -2,6 +2,7 @@
 
 mod gpus;
 mod host;
+mod in_steps;
 mod libraries;
 mod locate;
 mod nvcc;

@@ -11,7 +11,7 @@ use super::{About, HostCompiler, Version, locate, stamp};
 use crate::{
     environment::Environment,
     error::{Error, Result, fail},
-    run::{Scratch, run},
+    exec::{Scratch, run},
 };
 
 /// nvcc adds these to its tools' command lines.

@@ -11,7 +11,7 @@ use kernel_manifest::Capability;
 use serde::{Deserialize, Serialize};
 
 use super::{Bundle, Frame, Packed, Record};
-use crate::{error::Result, output::to_json, run::append};
+use crate::{cache::append, error::Result, files::to_json};
 
 pub(super) const NUMBER: u32 = 2;
 

@@ -12,7 +12,7 @@ use super::{Handle, Library, Strings, call};
 use crate::{
     environment::Environment,
     error::{Error, Result},
-    read::diagnostics,
+    formats::diagnostics,
     toolkit::{About, Version, stamp},
 };
 

@@ -1,0 +1,53 @@
+//! Reading and writing whole files.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use crate::{
+    error::{Error, Result, fail},
+    paths::display_name,
+};
+
+/// Starts the name of a file that is still being written.
+const TEMPORARY_PREFIX: &str = ".partial-";
+
+/// Refuses UTF-16 and UTF-32, which compilers misread or take for an empty file.
+pub(crate) fn check_encoding(path: &Path, root: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    read.map_err(Error::io("read", path))?;
+    let encoding = match start[..] {
+        [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => "UTF-32",
+        [0xff, 0xfe, ..]
+        | [0xfe, 0xff, ..]
+        | [1..=255, 0, 1..=255, 0]
+        | [0, 1..=255, 0, 1..=255] => "UTF-16",
+        _ => return Ok(()),
+    };
+    fail!("{} is saved as {encoding}; save it as UTF-8", display_name(path, root))
+}
+
+pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))
+}
+
+pub(crate) fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| write_atomically(path, contents)).map_err(Error::io("write", path))
+}
+
+/// Readers see the old file or the whole new one.
+pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    // Made by hand to get the usual permissions, so that a team can share the folder.
+    let create = |path: &Path| File::create_new(path);
+    let mut file = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, create)?;
+    file.write_all(contents)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}

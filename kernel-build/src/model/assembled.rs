@@ -1,0 +1,139 @@
+//! What is known of one unit once its PTX has been assembled.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::Range,
+};
+
+use kernel_manifest::{Arch, Bounds, Resources, Spill, Unit};
+use serde::{Deserialize, Serialize};
+
+use super::with_launch_limits;
+use crate::{
+    cpp::{HELPER_STUB_MARK, Reached},
+    error::{Result, fail},
+    formats::{
+        demangle::demangle,
+        footprint::Footprint,
+        ptx::{self, Function, Ptx},
+        ptxas::{FunctionSpill, Log},
+        spill_lines::spill_lines,
+        stub::Stub,
+    },
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Assembled {
+    pub images: Unit,
+    /// The PTX as text, if it was asked for.
+    pub ptx_text: Option<Range<usize>>,
+    pub kernels: Vec<BuiltKernel>,
+    /// What nvcc's front end says of the kernels' parameters. Other compilers say nothing.
+    pub stubs: Vec<Stub>,
+    /// The symbols of what it defines in global and constant memory.
+    pub variables: Vec<String>,
+    pub footprint: Footprint,
+    /// Empty unless the unit is one part of a file.
+    pub reached: Reached,
+    pub needs_missing_body: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BuiltKernel {
+    pub symbol: String,
+    pub parameters: Vec<ptx::Parameter>,
+    pub bounds: Bounds,
+    pub resources: Resources,
+    pub spill: Option<Spill>,
+}
+
+impl Assembled {
+    /// Everything but the images. A kernel that the log does not report is an error.
+    pub(crate) fn describe(ptx: &Ptx<'_>, log: &Log<'_>, arch: Arch) -> Result<Self> {
+        let kernel = |entry: &Function<'_>| {
+            let Some(mut resources) = log.kernels.get(entry.symbol).copied() else {
+                fail!(
+                    "the compiler gave no register report for `{}`; if this CUDA release is new, \
+                     update kernel-build, and otherwise check for a wrapper that hides its output",
+                    demangle(entry.symbol)
+                );
+            };
+            let callees = spilling_callees(entry, ptx, log);
+            for callee in &callees {
+                resources.spill_store_bytes =
+                    resources.spill_store_bytes.saturating_add(callee.store_bytes);
+                resources.spill_load_bytes =
+                    resources.spill_load_bytes.saturating_add(callee.load_bytes);
+            }
+            let callees = callees.iter().map(|callee| demangle(callee.symbol)).collect();
+            let bounds = entry.bounds();
+            Ok(BuiltKernel {
+                symbol: entry.symbol.to_owned(),
+                parameters: entry.parameters(),
+                bounds,
+                resources: with_launch_limits(resources, &bounds, arch.capability),
+                spill: resources.spills().then(|| Spill { callees, ..Spill::default() }),
+            })
+        };
+        Ok(Self {
+            kernels: ptx.entries.iter().map(kernel).collect::<Result<_>>()?,
+            variables: ptx.variables.iter().map(|variable| variable.symbol.to_owned()).collect(),
+            footprint: Footprint::of(ptx),
+            needs_missing_body: ptx
+                .entries
+                .iter()
+                .chain(&ptx.functions)
+                .any(|f| f.mentions(HELPER_STUB_MARK)),
+            ..Self::default()
+        })
+    }
+
+    /// Takes those of `stubs` that are about this unit's kernels and variables.
+    pub(crate) fn keep_own_stubs(&mut self, mut stubs: Vec<Stub>) {
+        let mut own: HashSet<_> = self.kernels.iter().map(|kernel| &kernel.symbol).collect();
+        own.extend(&self.variables);
+        stubs.retain(|stub| own.remove(&stub.symbol));
+        self.stubs = stubs;
+    }
+
+    /// `cubin` records source lines.
+    pub(crate) fn find_spill_lines(&mut self, cubin: &[u8]) {
+        let mut lines = spill_lines(cubin);
+        // Callees have sections of their own only in debug and linked builds.
+        let by_name: Vec<_> =
+            lines.iter().map(|(symbol, lines)| (demangle(symbol), lines.clone())).collect();
+        for kernel in &mut self.kernels {
+            let Some(spill) = &mut kernel.spill else { continue };
+            spill.lines = lines.remove(&kernel.symbol).unwrap_or_default();
+            let of_callees = by_name.iter().filter(|(name, _)| spill.callees.contains(name));
+            spill.lines.extend(of_callees.flat_map(|(_, lines)| lines.clone()));
+        }
+    }
+}
+
+/// The spills of the functions that `kernel` can call. The log's order is not enough, since
+/// functions that are compiled on their own are listed after unrelated kernels.
+fn spilling_callees<'a>(
+    kernel: &Function<'_>,
+    ptx: &Ptx<'_>,
+    log: &'a Log<'_>,
+) -> Vec<&'a FunctionSpill<'a>> {
+    if log.spilling_functions.is_empty() {
+        return Vec::new();
+    }
+    let (mut reached, mut pending) = (BTreeSet::new(), vec![kernel]);
+    while let Some(caller) = pending.pop() {
+        let (indirect, named) = (caller.calls_indirectly(), caller.named_symbols());
+        let called =
+            ptx.functions.iter().filter(|callee| indirect || named.contains(callee.symbol));
+        pending.extend(called.filter(|callee| reached.insert(callee.symbol)));
+    }
+    let spill_of = |symbol: &str| {
+        let listed = log.spilling_functions.iter().filter(|spill| spill.symbol == symbol);
+        let own_copy = listed.clone().find(|spill| spill.after_kernel == kernel.symbol);
+        let has_own_copy = log.listed_under.contains(&(kernel.symbol, symbol));
+        if has_own_copy { own_copy } else { listed.max_by_key(|spill| spill.store_bytes) }
+    };
+    reached.into_iter().filter_map(spill_of).collect()
+}

@@ -1,0 +1,149 @@
+//! Holds an interface against the stubs of the real compile, which is its second witness.
+//!
+//! The type pass compiles edited text, and its layouts are pieced together from DWARF and probes.
+//! The stubs show whether the edits changed a type, and where the compiler puts each argument.
+
+use std::collections::{HashMap, HashSet};
+
+use kernel_manifest::{Definitions, Parameter};
+
+use super::{Interface, Name, VariableInterface, reader::is_in_cudas_libraries};
+use crate::{
+    formats::{
+        demangle::demangle,
+        stub::{Declared, Stub},
+    },
+    model::Assembled,
+};
+
+/// What the real compile made of a file.
+#[derive(Default)]
+pub(crate) struct Real<'a> {
+    kernels: Vec<&'a str>,
+    /// Those that the source has a name for.
+    variables: Vec<&'a str>,
+    declared: HashMap<&'a str, &'a Declared>,
+}
+
+impl<'a> Real<'a> {
+    pub(crate) fn of(units: impl IntoIterator<Item = &'a Assembled>) -> Self {
+        let mut real = Self::default();
+        for unit in units {
+            real.declared.extend(by_symbol(&unit.stubs));
+            real.kernels.extend(unit.kernels.iter().map(|kernel| kernel.symbol.as_str()));
+            for symbol in &unit.variables {
+                // CUDA 12 writes no stub for an instance of a variable template.
+                if real.declared.contains_key(symbol.as_str()) || is_template_instance(symbol) {
+                    real.variables.push(symbol);
+                }
+            }
+        }
+        real
+    }
+
+    /// For relocatable code, which is not assembled yet.
+    pub(crate) fn of_stubs(stubs: &'a [Stub]) -> Self {
+        let mut real = Self { declared: by_symbol(stubs), ..Self::default() };
+        for stub in stubs {
+            match stub.declared {
+                Declared::Kernel { .. } => real.kernels.push(&stub.symbol),
+                Declared::Variable { is_extern: false, .. } => real.variables.push(&stub.symbol),
+                Declared::Variable { .. } => {}
+            }
+        }
+        real
+    }
+
+    pub(crate) fn kernel_count(&self) -> usize {
+        self.kernels.len()
+    }
+}
+
+/// Vtables and guards have special names, which start with `_ZT` and `_ZG`.
+fn is_template_instance(symbol: &str) -> bool {
+    !symbol.starts_with("_ZT") && !symbol.starts_with("_ZG") && demangle(symbol).ends_with('>')
+}
+
+impl Interface {
+    /// Whether each kernel is described, with the types that it has in the `real` compile.
+    pub(crate) fn agrees_with(&self, real: &Real<'_>) -> bool {
+        let described: HashSet<_> = self.kernels.iter().map(|k| k.symbol.as_str()).collect();
+        let ours = by_symbol(&self.stubs);
+        real.kernels.iter().all(|symbol| {
+            let theirs = real.declared.get(symbol);
+            described.contains(symbol) && theirs.is_some() && ours.get(symbol) == theirs
+        })
+    }
+
+    /// The variables that only the real bodies bring about, such as instances of a template.
+    pub(crate) fn missing_variables<'a>(&self, real: &Real<'a>) -> Vec<&'a str> {
+        let mut known: HashSet<_> = self.variables.iter().map(|v| v.symbol.as_str()).collect();
+        let mut missing = real.variables.clone();
+        missing.retain(|symbol| {
+            known.insert(symbol) && !symbol.starts_with("_ZZ") && !is_in_cudas_libraries(symbol)
+        });
+        missing
+    }
+
+    /// Takes the type from each kernel and variable whose layout is not the `real` compile's.
+    pub(crate) fn checked_against(mut self, real: &Real<'_>) -> Self {
+        for symbol in self.missing_variables(real) {
+            self.variables.push(VariableInterface {
+                symbol: symbol.to_owned(),
+                name: Name::of(symbol),
+                ty: Err("its type could not be measured".to_owned()),
+                is_const: false,
+            });
+        }
+        let real = &real.declared;
+        for kernel in &mut self.kernels {
+            if let Some(Declared::Kernel { offsets, .. }) = real.get(kernel.symbol.as_str())
+                && let Ok(parameters) = &kernel.parameters
+                && let Err(reason) = check_offsets(parameters, offsets, &self.types)
+            {
+                kernel.parameters = Err(reason);
+            }
+        }
+        for variable in &mut self.variables {
+            if let Some(Declared::Variable { bytes, .. }) = real.get(variable.symbol.as_str())
+                && let Ok(ty) = &variable.ty
+                && ty.layout(&self.types).is_none_or(|layout| layout.size != *bytes)
+            {
+                variable.ty = Err(format!("it has {bytes} bytes, which `{ty}` has not"));
+            }
+        }
+        self.stubs = Vec::new();
+        self
+    }
+}
+
+fn by_symbol(stubs: &[Stub]) -> HashMap<&str, &Declared> {
+    stubs.iter().map(|stub| (stub.symbol.as_str(), &stub.declared)).collect()
+}
+
+/// Each argument must have room before the next. It may start later than its type's alignment
+/// says, since a typedef can raise that, and the driver places it either way.
+fn check_offsets(
+    parameters: &[Parameter],
+    offsets: &[u64],
+    types: &Definitions,
+) -> Result<(), String> {
+    if parameters.len() != offsets.len() {
+        return Err(format!(
+            "its types list {} parameters, and the compiler passes {}",
+            parameters.len(),
+            offsets.len()
+        ));
+    }
+    let mut end = 0;
+    for (parameter, offset) in parameters.iter().zip(offsets) {
+        if *offset < end {
+            return Err(format!(
+                "the compiler puts `{}` at byte {offset}, where its types have another parameter",
+                parameter.name
+            ));
+        }
+        end = offset + parameter.ty.layout(types).map_or(0, |layout| layout.size);
+    }
+    Ok(())
+}
