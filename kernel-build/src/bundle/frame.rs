@@ -1,4 +1,4 @@
-//! The outside of a bundle file, which is the same in every format so far.
+//! The outer layout of a bundle file, which formats 1 and 2 share.
 //!
 //! | Part | Bytes |
 //! |---|---|
@@ -10,6 +10,7 @@
 
 const MAGIC: &str = "kernel-bundle ";
 
+/// The parts of a bundle file.
 pub(crate) struct Frame<'a> {
     pub format: u32,
     pub json: &'a [u8],
@@ -17,36 +18,38 @@ pub(crate) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// The number on the first line. It is all that can be read of a later format.
+    /// The format's number. This reads only the first line, since a later format may lay out the
+    /// rest in another way.
     pub(super) fn format_of(file: &[u8]) -> Option<u32> {
-        let first_line = str::from_utf8(first_line(file)?).ok()?;
-        first_line.strip_prefix(MAGIC)?.trim().parse().ok()
+        let header = str::from_utf8(first_line(file)?).ok()?;
+        header.strip_prefix(MAGIC)?.trim().parse().ok()
     }
 
-    /// `None` if the file is damaged.
+    /// Splits a file into its parts. `None` if it is damaged.
     pub(crate) fn open(file: &'a [u8]) -> Option<Self> {
         let header = first_line(file)?;
         let (expected, body) = file[header.len()..].split_first_chunk::<32>()?;
         if checksum(header, body) != *expected {
             return None;
         }
-        let (length, parts) = body.split_first_chunk()?;
-        let length = usize::try_from(u64::from_le_bytes(*length)).ok()?;
-        let (json, payload) = parts.split_at_checked(length)?;
+        let (length_bytes, rest) = body.split_first_chunk::<8>()?;
+        let json_length = usize::try_from(u64::from_le_bytes(*length_bytes)).ok()?;
+        let (json, payload) = rest.split_at_checked(json_length)?;
         Some(Self { format: Self::format_of(file)?, json, payload })
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let header = format!("{MAGIC}{}\n", self.format).into_bytes();
-        let length = (self.json.len() as u64).to_le_bytes();
-        let body = [&length, self.json, self.payload].concat();
+        let length_bytes = (self.json.len() as u64).to_le_bytes();
+        let body = [&length_bytes, self.json, self.payload].concat();
         [&header[..], checksum(&header, &body).as_bytes(), &body].concat()
     }
 }
 
-/// With its line end.
+/// The first line, with its line end.
 fn first_line(file: &[u8]) -> Option<&[u8]> {
-    Some(&file[..=memchr::memchr(b'\n', file)?])
+    let line_end = memchr::memchr(b'\n', file)?;
+    Some(&file[..=line_end])
 }
 
 fn checksum(header: &[u8], body: &[u8]) -> blake3::Hash {

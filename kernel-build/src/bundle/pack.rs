@@ -1,11 +1,10 @@
-//! Compiles the modules and writes them to a bundle, with a record of the very files that were
-//! compiled.
+//! Compiles the modules and writes them to a bundle.
 
 use std::{path::Path, slice, time::SystemTime};
 
 use kernel_manifest::Unit;
 
-use super::{Bundle, Packed, format_2, freshness::Record, options_of};
+use super::{Bundle, InputRecord, PackedModule, format_2, options::options_of};
 use crate::{
     error::{Result, fail},
     files::write_if_changed,
@@ -15,19 +14,15 @@ use crate::{
     session::Session,
 };
 
-/// Two are enough unless a file is saved meanwhile.
+/// How often to compile before giving up. Twice is enough unless a file is saved meanwhile.
 const MOST_COMPILES: usize = 5;
 
-/// A module's inputs at one moment.
-#[derive(PartialEq)]
-struct State {
-    record: Record,
-    /// They show an edit that was undone again.
-    dates: Vec<Option<SystemTime>>,
-}
-
-/// The compiler reads the files itself, and only then says which they are. So it is run until
-/// they are the same before and after a run. A cache, if there is one, answers the repeats.
+/// Writes the modules that `compile` makes to a bundle at `path`, and returns them.
+///
+/// The bundle's hashes must be of the very text that was compiled, even if a file is saved during
+/// the build. They cannot be taken first, because only the compiler can say which files it reads.
+/// So `compile` is repeated until the inputs are the same before and after it. The cache, if it is
+/// on, makes the repeats cheap.
 pub(crate) fn pack(
     path: &Path,
     session: &Session,
@@ -35,64 +30,98 @@ pub(crate) fn pack(
     has_images: bool,
     mut compile: impl FnMut() -> Result<Vec<Module>>,
 ) -> Result<Vec<Module>> {
-    for plan in plans {
-        if let Backend::Library(name) = &plan.backend {
-            fail!(
-                "the library `{name}` has host code, which a bundle cannot hold; give it a `Build` of its own"
-            );
-        }
-    }
+    refuse_libraries(plans)?;
     let mut before = None;
     for _ in 0..MOST_COMPILES {
         let modules = compile()?;
-        let after = plans.iter().zip(&modules).map(|(plan, module)| state(session, plan, module));
-        let after = after.collect::<Result<Vec<_>>>()?;
-        if before.as_ref() != Some(&after) {
-            before = Some(after);
-            continue;
-        }
-        let mut bundle = Bundle { has_images, modules: Vec::new() };
-        for ((plan, module), state) in plans.iter().zip(&modules).zip(after) {
-            let mut packed = packed(session, plan, module, state.record)?;
+        let after = take_snapshots(session, plans, &modules)?;
+        if before.as_ref() == Some(&after) {
+            let mut bundle = make_bundle(session, plans, &modules, after)?;
             if !has_images {
-                remove_images(&mut packed);
+                remove_images(&mut bundle);
             }
-            bundle.modules.push(packed);
+            write_if_changed(path, &format_2::write(bundle)?)?;
+            return Ok(modules);
         }
-        write_if_changed(path, &format_2::write(bundle)?)?;
-        return Ok(modules);
+        before = Some(after);
     }
     fail!(
         "the sources kept changing while they were packed; pack again once nothing writes to them"
     )
 }
 
-fn state(session: &Session, plan: &ModulePlan, module: &Module) -> Result<State> {
-    let inputs = Inputs::of(session, slice::from_ref(plan), slice::from_ref(module))?;
-    let record = Record::new(&inputs, plan, session)?;
-    let dates = inputs.files.iter().map(|file| file.metadata().and_then(|f| f.modified()).ok());
-    Ok(State { record, dates: dates.collect() })
-}
-
-fn packed(session: &Session, plan: &ModulePlan, module: &Module, record: Record) -> Result<Packed> {
-    Ok(Packed {
-        manifest: module.manifest.clone(),
-        images: module.images.clone(),
-        ptx_texts: module.ptx_texts.clone(),
-        warnings: module.warnings.clone(),
-        options: options_of(plan, session),
-        toolkit_archs: session.compiler(plan)?.archs,
-        record,
-        is_from_format_1: false,
-    })
-}
-
-fn remove_images(packed: &mut Packed) {
-    packed.images.clear();
-    for (_, text) in &mut packed.ptx_texts {
-        text.clear();
+fn refuse_libraries(plans: &[ModulePlan]) -> Result<()> {
+    for plan in plans {
+        if let Backend::Library(name) = &plan.backend {
+            fail!(
+                "the library `{name}` has host code, which a bundle cannot hold; \
+                 give it a `Build` of its own"
+            );
+        }
     }
-    for target in &mut packed.manifest.targets {
-        target.units.fill(Unit::default());
+    Ok(())
+}
+
+/// A module's inputs at one moment.
+#[derive(PartialEq)]
+struct Snapshot {
+    record: InputRecord,
+    /// When each file was last written. Unlike a hash, this shows an edit that was undone again.
+    dates: Vec<Option<SystemTime>>,
+}
+
+/// One snapshot for each module.
+fn take_snapshots(
+    session: &Session,
+    plans: &[ModulePlan],
+    modules: &[Module],
+) -> Result<Vec<Snapshot>> {
+    let mut snapshots = Vec::new();
+    for (plan, module) in plans.iter().zip(modules) {
+        let inputs = Inputs::of(session, slice::from_ref(plan), slice::from_ref(module))?;
+        let record = InputRecord::new(&inputs, plan, session)?;
+        let dates = inputs.files.iter().map(|file| date_of(file)).collect();
+        snapshots.push(Snapshot { record, dates });
+    }
+    Ok(snapshots)
+}
+
+fn date_of(file: &Path) -> Option<SystemTime> {
+    file.metadata().ok()?.modified().ok()
+}
+
+fn make_bundle(
+    session: &Session,
+    plans: &[ModulePlan],
+    modules: &[Module],
+    snapshots: Vec<Snapshot>,
+) -> Result<Bundle> {
+    let mut bundle = Bundle { has_images: true, modules: Vec::new() };
+    for ((plan, module), snapshot) in plans.iter().zip(modules).zip(snapshots) {
+        bundle.modules.push(PackedModule {
+            manifest: module.manifest.clone(),
+            images: module.images.clone(),
+            ptx_texts: module.ptx_texts.clone(),
+            warnings: module.warnings.clone(),
+            options: options_of(plan, session),
+            toolkit_archs: session.compiler(plan)?.archs,
+            record: snapshot.record,
+            is_from_format_1: false,
+        });
+    }
+    Ok(bundle)
+}
+
+/// Leaves only the signatures.
+fn remove_images(bundle: &mut Bundle) {
+    bundle.has_images = false;
+    for packed in &mut bundle.modules {
+        packed.images.clear();
+        for (_, text) in &mut packed.ptx_texts {
+            text.clear();
+        }
+        for target in &mut packed.manifest.targets {
+            target.units.fill(Unit::default());
+        }
     }
 }

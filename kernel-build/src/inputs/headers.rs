@@ -1,25 +1,31 @@
-//! Lists the headers below a folder, for when macros could make any name.
+//! Lists the headers below a folder, for sources whose macros could ask for any name.
 
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-const EXTENSIONS: [&str; 8] = ["h", "hh", "hpp", "hxx", "cuh", "cu", "inl", "inc"];
+const HEADER_EXTENSIONS: [&str; 8] = ["h", "hh", "hpp", "hxx", "cuh", "cu", "inl", "inc"];
 
-/// Cargo tags only the folders that it makes itself, so its other files count too.
+/// Files that show that Cargo writes to a folder. `CACHEDIR.TAG` alone is not enough, because Cargo
+/// puts it only in a folder that it has made itself.
 const CARGO_FILES: [&str; 3] = ["CACHEDIR.TAG", ".rustc_info.json", ".cargo-lock"];
 
+/// The headers at any depth below `folder`, through links too. This leaves out hidden files and
+/// folders, and Cargo's output.
 pub(crate) fn headers_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let walk = WalkDir::new(folder).follow_links(true).into_iter();
-    let entries = walk.filter_entry(|entry| {
-        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        let is_output = entry.file_type().is_dir() && is_cargo_output(entry.path());
-        entry.depth() == 0 || !(is_hidden || is_output)
-    });
-    entries.flatten().map(walkdir::DirEntry::into_path).filter(|path| {
-        let extension = path.extension().unwrap_or_default();
-        EXTENSIONS.iter().any(|known| extension == *known) && path.is_file()
-    })
+    let entries = walk.filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry));
+    entries.flatten().map(DirEntry::into_path).filter(|path| is_header(path))
+}
+
+fn is_left_out(entry: &DirEntry) -> bool {
+    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+    is_hidden || (entry.file_type().is_dir() && is_cargo_output(entry.path()))
+}
+
+fn is_header(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    HEADER_EXTENSIONS.iter().any(|known| extension == *known) && path.is_file()
 }
 
 /// Whether `folder` is a target folder or a build folder of Cargo's.

@@ -1,9 +1,16 @@
-//! The one account of what a build read, and of where it looked and found nothing. Cargo's watch
-//! list and a bundle's freshness are both made from it.
+//! What a build read, and where it looked and found nothing. Cargo's watch list and a bundle's
+//! record are both made from this one account, [`Inputs`].
 //!
-//! The compiler says which files it entered and which folders it searched. The rest follows from
-//! those, and from the names that the user's files ask for.
+//! The compiler says which files it read and which folders it searched. The rest follows from
+//! those, and from the header names that the user's files ask for.
+//!
+//! - `gather` makes the account of a compile.
+//! - `search` tells the user's folders and files from the system's.
+//! - `duplicates` finds the headers that the compiler read without saying so.
+//! - `headers` lists the headers below a folder.
 
+mod duplicates;
+mod gather;
 mod headers;
 mod search;
 
@@ -14,18 +21,15 @@ use std::{
 };
 
 pub(crate) use headers::{headers_below, is_cargo_output};
-use search::Search;
 pub(crate) use search::{Owner, variable_folders};
 
 use crate::{
-    cpp::includes::{Directives, Names, Requests, read_tests},
-    error::Result,
-    model::Module,
+    cpp::includes::{Requests, read_tests},
     paths::name_below,
-    plan::{ModulePlan, Preprocessor},
-    session::Session,
 };
 
+/// The files, folders and header names that some modules depend on.
+///
 /// All paths are absolute, and keep the links and `..` that they were reached through.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inputs {
@@ -33,7 +37,7 @@ pub(crate) struct Inputs {
     pub files: BTreeSet<PathBuf>,
     /// The user's folders that were searched, whether they exist or not.
     pub folders: BTreeSet<PathBuf>,
-    /// What the user's files ask for.
+    /// The headers that the user's files ask for, with `#include` or `__has_include`.
     pub requests: Requests,
     /// The files of the toolkit and the host compiler, which differ from machine to machine.
     pub system_files: BTreeSet<PathBuf>,
@@ -42,48 +46,8 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// The account of `modules`, which have just been compiled from `plans`.
-    pub(crate) fn of(session: &Session, plans: &[ModulePlan], modules: &[Module]) -> Result<Self> {
-        let mut search = Search::new(session, plans)?;
-        let mut inputs = Self::default();
-        let mut directives = Directives::default();
-        let mut not_cpp = BTreeSet::new();
-        for plan in plans {
-            if !plan.backend.reads_cpp() {
-                not_cpp.extend(&plan.files);
-            }
-            inputs.files.extend(plan.files.iter().cloned());
-            directives.add_definitions(plan.flags.definitions());
-            for flag in &plan.flags.preprocessor {
-                // It was not in the package's root, where it is looked for first.
-                if let Preprocessor::PreInclude(name) = flag
-                    && name.is_relative()
-                {
-                    directives.add_source(&format!("#include <{}>", name.display()));
-                    inputs.folders.insert(session.root.clone());
-                }
-            }
-        }
-        // Modules share most of their headers, and text compares faster than paths.
-        let read = modules.iter().flat_map(|module| &module.inputs).map(|path| path.as_os_str());
-        for path in BTreeSet::from_iter(read).into_iter().map(PathBuf::from) {
-            if search.belongs_to_system(&path) {
-                inputs.system_files.insert(path);
-            } else {
-                inputs.files.insert(search.as_given(path));
-            }
-        }
-        for file in inputs.files.iter().filter(|file| !not_cpp.contains(file)) {
-            directives.add_source(&text_of(file));
-            inputs.folders.extend(file.parent().map(Path::to_owned));
-        }
-        inputs.requests = directives.requests();
-        inputs.folders.extend(search.user_folders);
-        inputs.system_folders = search.system_folders;
-        Ok(inputs)
-    }
-
-    /// Makes this the account of both. Each one's names then count in the other's folders too.
+    /// Adds the inputs of other modules. The result does not keep them apart, so each one's header
+    /// names count in the other's folders too.
     pub(crate) fn add(&mut self, other: Self) {
         self.files.extend(other.files);
         self.folders.extend(other.folders);
@@ -94,94 +58,74 @@ impl Inputs {
         self.requests.names_own_file |= other.requests.names_own_file;
     }
 
-    /// The names that the user's files spell out.
+    /// The header names that are written in the user's files.
     pub(crate) fn requested_names(&self) -> impl Iterator<Item = &String> {
         self.requests.included.spelled.union(&self.requests.tested.spelled)
     }
 
-    /// Every name that was, or could have been, looked up in the user's folders. This reads the
-    /// system's headers too, so it is left to the few callers that need it.
+    /// Every name that was, or could have been, looked up in the user's folders.
+    ///
+    /// This is slow, because it reads the system's headers too. Call it only where it is needed.
     pub(crate) fn header_names(&self) -> BTreeSet<String> {
         let mut names = self.tested_names();
         names.extend(self.requests.included.spelled.iter().cloned());
-        // A file was asked for by its path below one of the folders, whichever macro made that.
-        let mut folders = BTreeSet::new();
-        for folder in self.folders.iter().chain(&self.system_folders) {
-            folders.insert(folder.clone());
-            // gcc resolves the links in a system header's path.
-            folders.extend(folder.canonicalize());
-        }
-        for file in self.files.iter().chain(&self.system_files) {
-            for folder in file.ancestors().filter(|folder| folders.contains(*folder)) {
-                names.extend(name_below(folder, file));
-            }
-        }
+        names.extend(self.names_of_files_read());
         names
     }
 
-    /// The names that `__has_include` may have been given, by any file that was read.
+    /// The names that `__has_include` may have been given, by the user's files or the system's.
     pub(crate) fn tested_names(&self) -> BTreeSet<String> {
-        let mut names: Names = self.requests.tested.clone();
+        let mut names = self.requests.tested.clone();
         for file in &self.system_files {
             read_tests(&text_of(file), &mut names);
         }
         names.spelled
     }
 
-    /// The files in the user's folders that go by one of `names`, or that `any_header` lets in.
-    pub(crate) fn find(&self, names: &BTreeSet<String>, any_header: bool) -> BTreeSet<PathBuf> {
+    /// The names by which the files that were read can have been included, even if a macro made the
+    /// name. If `include` was searched, `include/lib/a.h` can have been included as `lib/a.h`.
+    fn names_of_files_read(&self) -> BTreeSet<String> {
+        let mut searched = BTreeSet::new();
+        for folder in self.folders.iter().chain(&self.system_folders) {
+            searched.insert(folder.clone());
+            // gcc resolves the links in a system header's path.
+            if let Ok(real) = folder.canonicalize() {
+                searched.insert(real);
+            }
+        }
+        let mut names = BTreeSet::new();
+        for file in self.files.iter().chain(&self.system_files) {
+            for folder in file.ancestors().filter(|folder| searched.contains(*folder)) {
+                names.extend(name_below(folder, file));
+            }
+        }
+        names
+    }
+
+    /// The files that any of `names` leads to, in any of the user's folders.
+    pub(crate) fn files_named(&self, names: &BTreeSet<String>) -> BTreeSet<PathBuf> {
         let mut found = BTreeSet::new();
         for folder in &self.folders {
-            found.extend(names.iter().map(|name| folder.join(name)).filter(|path| path.is_file()));
-            if any_header {
-                found.extend(headers_below(folder));
+            for name in names {
+                let path = folder.join(name);
+                if path.is_file() {
+                    found.insert(path);
+                }
             }
         }
         found
     }
 
-    /// Adds the folders of the [copies](Self::unmentioned_copies). One may be the very file that
-    /// was read, behind a link that the compiler resolved, so its includes were looked for there.
-    pub(crate) fn with_folders_of_copies(&self) -> Self {
-        // Names with `..` in them could go on making new spellings of a folder.
-        const MOST_STEPS: usize = 8;
-        let mut inputs = self.clone();
-        for _ in 0..MOST_STEPS {
-            let known = inputs.folders.len();
-            for copy in inputs.unmentioned_copies() {
-                let folder = copy.parent().unwrap_or(&copy);
-                if folder.ancestors().any(Path::is_symlink) {
-                    inputs.folders.insert(folder.components().collect());
-                }
-            }
-            if inputs.folders.len() == known {
-                break;
-            }
-        }
-        inputs
-    }
-
-    /// The headers that could have been included, and that equal a file that was read. Under
-    /// `#pragma once`, gcc reads such a copy, skips it, and never mentions it.
-    pub(crate) fn unmentioned_copies(&self) -> BTreeSet<PathBuf> {
-        let read = self.files.iter().chain(&self.system_files);
-        let read: Vec<_> =
-            read.filter_map(|file| Some((file.metadata().ok()?.len(), file))).collect();
-        let Names { spelled, is_open } = &self.requests.included;
-        let mut copies = self.find(spelled, *is_open);
-        copies.retain(|copy| {
-            if self.files.contains(copy) {
-                return false;
-            }
-            let Ok(size) = copy.metadata().map(|file| file.len()) else { return false };
-            let mut same_size = read.iter().filter(|(other, _)| *other == size);
-            same_size.any(|(_, file)| fs::read(file).ok() == fs::read(copy).ok())
-        });
-        copies
+    /// Every header below the user's folders. This is for sources whose macros put names together,
+    /// as in `#include TEXT(part_##n.h)`, and which can therefore ask for any header.
+    pub(crate) fn all_headers(&self) -> BTreeSet<PathBuf> {
+        self.folders.iter().flat_map(|folder| headers_below(folder)).collect()
     }
 }
 
-/// A file that is gone asks for nothing. Cargo and bundles both notice that it is gone.
+/// The text of a source, or an empty one if it cannot be read. That hides no change, because Cargo
+/// and bundles both notice a file that is gone.
 pub(crate) fn text_of(file: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()
+    let bytes = fs::read(file).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -1,7 +1,10 @@
 //! Which folders are searched for headers, and which of them are the user's.
 //!
-//! A header is the system's because of where it lies. The compiler's own flag for system headers
-//! will not do, since `-isystem`, a variable or a pragma puts it on the user's files too.
+//! A header counts as the system's because of where it lies. The compiler also marks system headers
+//! in its output, but that mark will not do: `-isystem`, an environment variable or a pragma puts
+//! it on the user's files too.
+//!
+//! A "real" path is one with all links resolved.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -10,75 +13,105 @@ use std::{
 
 use crate::{environment::Environment, error::Result, plan::ModulePlan, session::Session};
 
-pub(super) struct Search {
-    pub user_folders: BTreeSet<PathBuf>,
-    pub system_folders: BTreeSet<PathBuf>,
-    /// By real path. The nearest one above a file decides whose it is, since a toolkit can lie in
-    /// a package, and the user's library in `/usr/include`.
-    owners: HashMap<PathBuf, Owner>,
-    /// The folders that the build names, each with its real path.
-    given: Vec<(PathBuf, PathBuf)>,
-    /// The answers so far, by the folder that holds the file.
-    decided: HashMap<PathBuf, Owner>,
-}
-
-/// Whose a file is. The toolkit counts as part of the system.
+/// Whose a file or folder is. The toolkit counts as part of the system.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Owner {
     User,
     System,
 }
 
-impl Search {
+/// The folders that the compilers searched for some modules.
+pub(super) struct SearchedFolders {
+    pub user_folders: BTreeSet<PathBuf>,
+    pub system_folders: BTreeSet<PathBuf>,
+    /// The owner of each of those folders and of the package's root, by real path.
+    owners: HashMap<PathBuf, Owner>,
+    given_folders: Vec<GivenFolder>,
+    /// The answers of `owner_of` so far, by the folder that holds the file.
+    known_owners: HashMap<PathBuf, Owner>,
+}
+
+/// A folder that the build names: the root, an include folder, or the folder of a source.
+struct GivenFolder {
+    /// As the build spells it.
+    given: PathBuf,
+    real: PathBuf,
+}
+
+impl SearchedFolders {
     pub(super) fn new(session: &Session, plans: &[ModulePlan]) -> Result<Self> {
-        let mut searched = BTreeSet::new();
+        let mut user_folders = BTreeSet::new();
         let mut system_folders = BTreeSet::new();
         for plan in plans {
-            searched.extend(plan.flags.include_folders().map(Path::to_owned));
-            searched.extend(session.folders_searched_for(plan));
+            user_folders.extend(plan.flags.include_folders().map(Path::to_owned));
+            user_folders.extend(session.folders_searched_for(plan));
             system_folders.extend(session.system_folders(plan)?);
         }
+
+        // A system folder stays the system's even if the user names it too, as in `-I/usr/include`.
         let mut owners = HashMap::new();
-        for folder in searched.iter().chain([&session.root]) {
-            owners.insert(real(folder), Owner::User);
+        for folder in user_folders.iter().chain([&session.root]) {
+            owners.insert(real_path(folder), Owner::User);
         }
         for folder in &system_folders {
-            owners.insert(real(folder), Owner::System);
+            owners.insert(real_path(folder), Owner::System);
         }
-        searched.retain(|folder| owners.get(&real(folder)) == Some(&Owner::User));
-        let mut given = searched.clone();
-        given.insert(session.root.clone());
-        let sources = plans.iter().flat_map(|plan| &plan.files);
-        given.extend(sources.filter_map(|file| Some(file.parent()?.to_owned())));
-        let given = given.into_iter().map(|folder| (folder.clone(), real(&folder))).collect();
-        Ok(Self { user_folders: searched, system_folders, owners, given, decided: HashMap::new() })
+        user_folders.retain(|folder| owners.get(&real_path(folder)) == Some(&Owner::User));
+
+        Ok(Self {
+            given_folders: given_folders(&user_folders, &session.root, plans),
+            user_folders,
+            system_folders,
+            owners,
+            known_owners: HashMap::new(),
+        })
     }
 
-    /// NVRTC, and gcc under `-isystem`, name a file by its real path. This is the path that the
-    /// build gave, which is the one that holds in another checkout.
-    pub(super) fn as_given(&self, file: PathBuf) -> PathBuf {
-        if self.given.iter().any(|(given, _)| file.starts_with(given)) {
+    /// Spells `file` through the folder that the build gave, which also fits other checkouts.
+    ///
+    /// NVRTC, and gcc under `-isystem`, report a file by its real path. If the include folder
+    /// `vendor` is a link to `/opt/lib`, this turns `/opt/lib/a.h` back into `vendor/a.h`.
+    pub(super) fn path_as_given(&self, file: PathBuf) -> PathBuf {
+        if self.given_folders.iter().any(|folder| file.starts_with(&folder.given)) {
             return file;
         }
-        let mut folders = self.given.iter();
-        let respelled =
-            folders.find_map(|(given, real)| Some(given.join(file.strip_prefix(real).ok()?)));
-        respelled.unwrap_or(file)
+        for folder in &self.given_folders {
+            if let Ok(below) = file.strip_prefix(&folder.real) {
+                return folder.given.join(below);
+            }
+        }
+        file
     }
 
-    pub(super) fn belongs_to_system(&mut self, file: &Path) -> bool {
+    /// The nearest known folder above a file decides whose it is. A toolkit can lie inside a
+    /// package, and the user's library inside `/usr/include`.
+    pub(super) fn owner_of(&mut self, file: &Path) -> Owner {
         let folder = file.parent().unwrap_or(file);
-        let owner = self.decided.entry(folder.to_owned()).or_insert_with(|| {
-            let nearest =
-                real(folder).ancestors().find_map(|above| self.owners.get(above).copied());
-            nearest.unwrap_or(Owner::User)
-        });
-        *owner == Owner::System
+        if let Some(owner) = self.known_owners.get(folder) {
+            return *owner;
+        }
+        let nearest = real_path(folder).ancestors().find_map(|above| self.owners.get(above));
+        let owner = nearest.copied().unwrap_or(Owner::User);
+        self.known_owners.insert(folder.to_owned(), owner);
+        owner
     }
 }
 
-/// The folders that variables add to nvcc's search, in the order in which they are searched. This
-/// needs no toolkit.
+fn given_folders(
+    user_folders: &BTreeSet<PathBuf>,
+    root: &Path,
+    plans: &[ModulePlan],
+) -> Vec<GivenFolder> {
+    let mut folders = user_folders.clone();
+    folders.insert(root.to_owned());
+    for source in plans.iter().flat_map(|plan| &plan.files) {
+        folders.extend(source.parent().map(Path::to_owned));
+    }
+    folders.into_iter().map(|given| GivenFolder { real: real_path(&given), given }).collect()
+}
+
+/// The folders that environment variables add to nvcc's search, in the order in which they are
+/// searched. This needs no toolkit.
 pub(crate) fn variable_folders(environment: &Environment) -> Vec<PathBuf> {
     let mut folders = environment.flags("INCLUDES").folders;
     folders.extend(environment.folders("CPATH"));
@@ -88,6 +121,7 @@ pub(crate) fn variable_folders(environment: &Environment) -> Vec<PathBuf> {
     folders
 }
 
-fn real(folder: &Path) -> PathBuf {
+/// A folder that does not exist keeps its path.
+fn real_path(folder: &Path) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
 }

@@ -50,7 +50,9 @@ pub(super) fn modules(build: &Build, session: &Session, plans: &[ModulePlan]) ->
     let bundle = Bundle::read(&path)?;
     let fresh = match bundle.check(plans, session, is_docs_rs || !bundle.has_images()) {
         Ok(fresh) => fresh,
-        Err(mismatch) => return compile_in_place_of(name, &mismatch, build, session, plans),
+        Err(mismatch) => {
+            return compile_in_place_of(name, &mismatch.to_string(), build, session, plans);
+        }
     };
     // Compiling is what such a bundle is meant to leave to users, so it is no news.
     if !bundle.has_images() && !is_docs_rs {

@@ -1,24 +1,36 @@
-//! Reads the bundles of the first release. Nothing writes this format any more.
+//! Format 1, which the first release wrote. It is only read.
+//!
+//! The types in `module`, `kernels` and `types` describe files that users already have, so they
+//! never change. When the manifest (`live`) changes, only the conversions do. `gaps` checks the
+//! inputs that this format does not record.
 
+#![allow(clippy::field_reassign_with_default, reason = "the manifest's types can gain fields")]
+
+mod gaps;
+mod kernels;
 mod module;
+mod types;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
 };
 
+pub(super) use gaps::check_gaps;
 use serde::Deserialize;
 
-use super::{Bundle, Frame, Packed, Record};
+use super::{Bundle, Frame, InputRecord, PackedModule};
 
 pub(super) const NUMBER: u32 = 1;
 
+/// The JSON part of the file.
 #[derive(Deserialize)]
 struct Contents {
     has_images: bool,
     modules: Vec<Entry>,
 }
 
+/// A stored [`PackedModule`]. Its ranges point into the frame's payload.
 #[derive(Deserialize)]
 struct Entry {
     manifest: module::Module,
@@ -26,8 +38,10 @@ struct Entry {
     ptx_texts: Vec<(module::Arch, Range<usize>)>,
     warnings: Vec<String>,
     options: Vec<String>,
+    /// See [`InputRecord::file_hashes`].
     sources: BTreeMap<String, String>,
     header_names: BTreeSet<String>,
+    /// See [`InputRecord::existing_headers`].
     namesakes: BTreeSet<String>,
 }
 
@@ -40,17 +54,17 @@ pub(super) fn read(frame: &Frame<'_>) -> Option<Bundle> {
         for (arch, range) in entry.ptx_texts {
             ptx_texts.push((arch.into(), frame.payload.get(range)?.to_vec()));
         }
-        modules.push(Packed {
+        modules.push(PackedModule {
             manifest: entry.manifest.into(),
             images: frame.payload.get(entry.images)?.to_vec(),
             ptx_texts,
             warnings: entry.warnings,
-            record: Record {
+            record: InputRecord {
                 folders: searched_folders(&entry.sources, &entry.options),
-                files: entry.sources,
+                file_hashes: entry.sources,
                 header_names: entry.header_names,
-                existing: entry.namesakes,
-                ..Record::default()
+                existing_headers: entry.namesakes,
+                ..InputRecord::default()
             },
             options: entry.options,
             toolkit_archs: Vec::new(),
@@ -60,15 +74,22 @@ pub(super) fn read(frame: &Frame<'_>) -> Option<Bundle> {
     Some(Bundle { has_images: contents.has_images, modules })
 }
 
-/// Format 1 does not list them. They are those of the sources, and those that the options name.
+/// The folders that were searched for headers, which format 1 does not list. They are the folders
+/// that hold the sources, and those that `-I` and `-isystem` name.
 fn searched_folders(sources: &BTreeMap<String, String>, options: &[String]) -> BTreeSet<String> {
     let mut folders = BTreeSet::new();
     for source in sources.keys() {
-        folders.insert(source.rsplit_once('/').unwrap_or_default().0.to_owned());
+        // A source with no slash lies in the package's root, whose name is empty.
+        let (folder, _file) = source.rsplit_once('/').unwrap_or_default();
+        folders.insert(folder.to_owned());
     }
     for option in options {
         let folder = option.strip_prefix("-I").or_else(|| option.strip_prefix("-isystem "));
         folders.extend(folder.map(str::to_owned));
     }
     folders
+}
+
+fn convert_all<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
+    items.into_iter().map(B::from).collect()
 }
