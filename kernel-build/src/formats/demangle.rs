@@ -2,80 +2,91 @@
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
-/// Above the library's default, which CUTLASS's types exceed.
+/// This is above the library's default, which CUTLASS's types exceed.
 const RECURSION_LIMIT: u32 = 400;
 
-/// The qualified name with template arguments and no parameters; the symbol if it is not mangled.
+/// The qualified name, with template arguments and without parameters: `blas::scale<float, 4>`.
+/// A symbol that is not mangled is returned as it is.
 pub(crate) fn demangle(symbol: &str) -> String {
-    name(symbol, DemangleOptions::new().hide_expression_literal_types())
+    qualified_name(symbol, DemangleOptions::new().hide_expression_literal_types())
 }
 
-/// The same, as C++ would take it: numbers keep their types, as in `act<(Act)1>`.
+/// Like [`demangle`], but valid as C++: numbers keep their types, as in `act<(Act)1>`.
 pub(crate) fn demangle_with_casts(symbol: &str) -> String {
-    name(symbol, DemangleOptions::new())
-}
-
-fn name(symbol: &str, options: DemangleOptions) -> String {
-    let symbol = without_file_prefix(symbol).unwrap_or(symbol);
-    try_demangle(symbol, options.no_params()).unwrap_or_else(|| symbol.to_owned())
+    qualified_name(symbol, DemangleOptions::new())
 }
 
 /// A function's parameter types, as in `(float const*, int)`, if its symbol has them.
 pub(crate) fn parameter_list(symbol: &str) -> Option<String> {
     let symbol = without_file_prefix(symbol).unwrap_or(symbol);
-    let whole = try_demangle(symbol, DemangleOptions::new())?;
-    whole.strip_prefix(&demangle_with_casts(symbol)).map(str::to_owned)
+    let with_parameters = try_demangle(symbol, DemangleOptions::new())?;
+    with_parameters.strip_prefix(&demangle_with_casts(symbol)).map(str::to_owned)
 }
 
-/// In relocatable code, an internal name follows `__nv_static_<length>_<file's id>_`.
-fn without_file_prefix(symbol: &str) -> Option<&str> {
-    let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
-    rest.get(length.parse().ok()?..)?.strip_prefix('_')
-}
-
-fn try_demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
-    // A bare `i` or `f` would be read as a type.
-    if !symbol.starts_with("_Z") {
-        return None;
-    }
-    // The compiler numbers its specialised copies of a function after a `$`.
-    let original = symbol.rsplit_once('$').filter(|(_, number)| number.parse::<u32>().is_ok());
-    let symbol = original.map_or(symbol, |(original, _)| original);
-    let parsed =
-        Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(RECURSION_LIMIT))
-            .ok()?;
-    let options = options.no_return_type();
-    let mut name = parsed.demangle_with_options(&options.recursion_limit(RECURSION_LIMIT)).ok()?;
-    // nvcc wraps static functions in a namespace with a hash for a name.
-    while let Some((before, rest)) = name.split_once("_INTERNAL_")
-        && let Some((_, after)) = rest.split_once("::")
-    {
-        name = format!("{before}{after}");
-    }
-    Some(without_empty_packs(name.replace("(anonymous namespace)::", "").replace(" >", ">")))
-}
-
-/// The demangler leaves the comma of an empty pack, as in `k<1,>`, which C++ does not accept.
-fn without_empty_packs(mut name: String) -> String {
-    const LEFT_OVER: [(&str, &str); 5] =
-        [(", ,", ","), (",>", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")];
-    for (left_over, plain) in LEFT_OVER {
-        while name.contains(left_over) {
-            name = name.replace(left_over, plain);
-        }
-    }
-    name
-}
-
-/// The `f` of the symbol of `a::f<int>`.
+/// The name without its scope and template arguments: `f` for the symbol of `a::f<int>`.
 pub(crate) fn plain_name(symbol: &str) -> String {
     let name = demangle(symbol);
-    unqualified(name.split('<').next().unwrap_or_default()).to_owned()
+    let before_arguments = name.split('<').next().unwrap_or_default();
+    unqualified(before_arguments).to_owned()
 }
 
 /// The last part of a qualified name.
 pub(crate) fn unqualified(name: &str) -> &str {
     name.rsplit("::").next().unwrap_or(name)
+}
+
+fn qualified_name(symbol: &str, options: DemangleOptions) -> String {
+    let symbol = without_file_prefix(symbol).unwrap_or(symbol);
+    try_demangle(symbol, options.no_params()).unwrap_or_else(|| symbol.to_owned())
+}
+
+fn try_demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    // The library would read a bare `i` or `f` as a type.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let parse_options = ParseOptions::default().recursion_limit(RECURSION_LIMIT);
+    let parsed = Symbol::new_with_options(without_copy_number(symbol), &parse_options).ok()?;
+    let options = options.no_return_type().recursion_limit(RECURSION_LIMIT);
+    let name = without_unnamed_namespaces(parsed.demangle_with_options(&options).ok()?);
+    Some(without_empty_packs(name.replace(" >", ">")))
+}
+
+/// In relocatable code, an internal name follows `__nv_static_<length of id>_<file's id>_`.
+fn without_file_prefix(symbol: &str) -> Option<&str> {
+    let (id_length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+    let id_length: usize = id_length.parse().ok()?;
+    rest.get(id_length..)?.strip_prefix('_')
+}
+
+/// The compiler numbers its specialised copies of a function, as in `_Z1fv$1`.
+fn without_copy_number(symbol: &str) -> &str {
+    match symbol.rsplit_once('$') {
+        Some((original, number)) if number.parse::<u32>().is_ok() => original,
+        _ => symbol,
+    }
+}
+
+/// Removes anonymous namespaces, and the `_INTERNAL_<hash>` that nvcc wraps static functions in.
+fn without_unnamed_namespaces(mut name: String) -> String {
+    while let Some((before, rest)) = name.split_once("_INTERNAL_")
+        && let Some((_, after)) = rest.split_once("::")
+    {
+        name = format!("{before}{after}");
+    }
+    name.replace("(anonymous namespace)::", "")
+}
+
+/// The demangler leaves the comma of an empty pack, as in `k<1,>`, which C++ does not accept.
+fn without_empty_packs(mut name: String) -> String {
+    const REPAIRS: [(&str, &str); 5] =
+        [(", ,", ","), (",>", ">"), (", )", ")"), ("<, ", "<"), ("(, ", "(")];
+    for (with_comma, repaired) in REPAIRS {
+        while name.contains(with_comma) {
+            name = name.replace(with_comma, repaired);
+        }
+    }
+    name
 }
 
 #[cfg(test)]

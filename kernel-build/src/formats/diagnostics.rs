@@ -2,11 +2,14 @@
 
 use kernel_manifest::Location;
 
-/// Lines about our own plumbing, or that add nothing.
+/// The front end ends with a count of its errors: `1 error detected in the compilation of "k.cu".`
+const ERROR_COUNT: &str = " detected in the compilation of ";
+
+/// A line that contains one of these is about how we run the tools, or tells the user nothing.
 const NOISE: [&str; 10] = [
     "#$ ",
     "Remark: The warnings can be suppressed",
-    " detected in the compilation of ",
+    ERROR_COUNT,
     "from main.cu:",
     "ptxas info ",
     "ptxas         .",
@@ -16,73 +19,93 @@ const NOISE: [&str; 10] = [
     "Error limit reached.",
 ];
 
+/// What ptxas says when the code is at fault.
+const PTXAS_REJECTIONS: [&str; 3] =
+    ["ptxas error ", "Ptx assembly aborted due to errors", "Unresolved extern"];
+
+/// The warnings of a log, each with its excerpt and notes.
+pub(crate) fn warnings(log: &str) -> Vec<String> {
+    messages(log).into_iter().filter(|message| is_warning(headline(message))).collect()
+}
+
+/// The log of a failed step without the noise, or the whole log if it holds nothing else.
+pub(crate) fn tidy(log: &str) -> String {
+    let messages = messages(log);
+    if messages.is_empty() { log.to_owned() } else { messages.join("\n") }
+}
+
+/// The first line of a message.
+pub(crate) fn headline(message: &str) -> &str {
+    message.lines().next().unwrap_or_default()
+}
+
 /// The messages of a log. Each is a line with the indented lines and notes that follow it.
 fn messages(log: &str) -> Vec<String> {
-    let is_noise = |line: &str| NOISE.iter().any(|noise| line.contains(noise)) && !is_advice(line);
     let mut messages = Vec::<String>::new();
-    for line in log.lines().map(str::trim_end).filter(|line| !line.is_empty() && !is_noise(line)) {
-        match messages.last_mut() {
-            Some(message) if line.starts_with(char::is_whitespace) || line.contains(": note") => {
-                *message += &format!("\n{line}");
-            }
-            _ => messages.push(line.to_owned()),
+    for line in log.lines().map(str::trim_end) {
+        if line.is_empty() || is_noise(line) {
+            continue;
+        }
+        let is_continuation = line.starts_with(char::is_whitespace) || line.contains(": note");
+        if is_continuation && let Some(message) = messages.last_mut() {
+            message.push('\n');
+            message.push_str(line);
+        } else {
+            messages.push(line.to_owned());
         }
     }
     messages
 }
 
-/// ptxas calls these information, but they say that the code will be slow.
-fn is_advice(line: &str) -> bool {
+fn is_noise(line: &str) -> bool {
+    NOISE.iter().any(|noise| line.contains(noise)) && !is_performance_advice(line)
+}
+
+fn is_warning(line: &str) -> bool {
+    line.to_ascii_lowercase().contains("warning") || is_performance_advice(line)
+}
+
+/// ptxas labels these lines as information, but they say that the code will be slow.
+fn is_performance_advice(line: &str) -> bool {
     line.contains("Potential Performance Loss")
-}
-
-pub(crate) fn warnings(log: &str) -> Vec<String> {
-    let is_warning = |line: &str| line.to_ascii_lowercase().contains("warning") || is_advice(line);
-    messages(log).into_iter().filter(|message| is_warning(headline(message))).collect()
-}
-
-/// The log of a failed step, without the noise.
-pub(crate) fn tidy(log: &str) -> String {
-    Some(messages(log).join("\n")).filter(|text| !text.is_empty()).unwrap_or_else(|| log.to_owned())
 }
 
 /// Whether a failed compiler's log shows that it found fault with the code, and said all that it
 /// had to say. Any other failure might not happen again.
 pub(crate) fn blames_the_code(log: &str) -> bool {
-    let mut lines = log.lines().filter(|line| !line.starts_with(' '));
-    !log.lines().any(is_catastrophe) && !was_interrupted(log) && lines.any(is_verdict)
+    if log.lines().any(is_catastrophe) || was_interrupted(log) {
+        return false;
+    }
+    // Indented lines quote the user's code, which could say anything.
+    log.lines().any(|line| !line.starts_with(' ') && is_rejection(line))
 }
 
-fn is_verdict(line: &str) -> bool {
-    // The front end ends with a count of its errors.
-    if line.contains(" detected in the compilation of ") {
+/// Whether a compiler prints this line when it has refused the code.
+fn is_rejection(line: &str) -> bool {
+    if line.contains(ERROR_COUNT) {
         return true;
     }
-    // It gives up in this way on some classes, and does so every time.
+    // The front end gives up in this way on some classes, and does so every time.
     if line.contains("): error: Internal Compiler Error (codegen)") {
         return true;
     }
-    // Its back end spells its errors with a capital.
+    // The back end spells its errors with a capital.
     if line.starts_with("Error: ") || line.contains("): Error: ") {
         return true;
     }
-    let of_ptxas = ["ptxas error ", "Ptx assembly aborted due to errors", "Unresolved extern"];
-    line.starts_with("ptxas ") && of_ptxas.iter().any(|sign| line.contains(sign))
+    line.starts_with("ptxas ") && PTXAS_REJECTIONS.iter().any(|phrase| line.contains(phrase))
 }
 
-/// The front end's word for a failure of its surroundings, such as a full disk.
+/// "Catastrophic" is the front end's word for a failure of its surroundings, such as a full disk.
 fn is_catastrophe(line: &str) -> bool {
-    line.contains(" detected in the compilation of ") && line.contains("catastrophic")
+    line.contains(ERROR_COUNT) && line.contains("catastrophic")
 }
 
-/// The front end catches some signals, says only this, and exits in the ordinary way.
+/// Whether a signal stopped the front end. It catches some signals, says only "Compilation
+/// terminated.", and exits in the ordinary way.
 pub(crate) fn was_interrupted(log: &str) -> bool {
     log.lines().any(|line| line == "Compilation terminated.")
         && !log.lines().any(|line| line == "Error limit reached." || is_catastrophe(line))
-}
-
-pub(crate) fn headline(message: &str) -> &str {
-    message.lines().next().unwrap_or_default()
 }
 
 /// The `file(12)` that starts a line of the C++ front end, and the rest of the line.
@@ -92,39 +115,57 @@ pub(crate) fn split_location(line: &str) -> Option<(Location, &str)> {
     Some((Location { file: file.to_owned(), line: number.parse().ok()? }, rest))
 }
 
-/// Rewrites each place in the front end's log for which `locate` knows a better one.
+/// Rewrites each place in the front end's log for which `locate`, given the file and the line,
+/// knows a better one. A place is `k.cu(7): ` at the start of a line, or `at line 7` inside one.
 pub(crate) fn relocate(log: &str, locate: impl Fn(&str, u32) -> Option<Location>) -> String {
     let mut current_file = String::new();
     let mut relocated = String::new();
-    for mut line in log.lines() {
-        if let Some((place, rest)) = split_location(line).filter(|_| !line.starts_with(' ')) {
+    for line in log.lines() {
+        // `rest` is the part of the line that is not yet in `relocated`.
+        let mut rest = line;
+        if !line.starts_with(' ')
+            && let Some((place, message)) = split_location(line)
+        {
             let better = locate(&place.file, place.line).unwrap_or_else(|| place.clone());
             relocated += &format!("{}({}): ", better.file, better.line);
-            (current_file, line) = (place.file, rest);
+            current_file = place.file;
+            rest = message;
         }
-        // "at line 7" means the current file, unless " of <file>" follows.
-        while let Some((before, rest)) = line.split_once("at line ") {
-            let (number, after) =
-                rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
-            let (file, after) = match after.strip_prefix(" of ") {
-                Some(named) => named.split_at(named.find([')', ' ']).unwrap_or(named.len())),
-                None => (current_file.as_str(), after),
-            };
-            relocated += &format!("{before}at line ");
-            line =
-                match number.parse().ok().and_then(|number| locate(file.trim_matches('"'), number))
-                {
-                    Some(better) => {
-                        relocated += &format!("{} of {}", better.line, better.file);
-                        after
-                    }
-                    None => rest,
-                };
+        while let Some((before, after)) = rest.split_once("at line ") {
+            relocated += before;
+            relocated += "at line ";
+            rest = after;
+            if let Some(mention) = LineMention::parse(after, &current_file)
+                && let Some(better) = locate(mention.file, mention.line)
+            {
+                relocated += &format!("{} of {}", better.line, better.file);
+                rest = mention.rest;
+            }
         }
-        relocated += line;
+        relocated += rest;
         relocated.push('\n');
     }
     relocated
+}
+
+/// What follows "at line " in a message: `7 of k.cu`, or just `7` for a line of the current file.
+struct LineMention<'a> {
+    file: &'a str,
+    line: u32,
+    /// The text after it.
+    rest: &'a str,
+}
+
+impl<'a> LineMention<'a> {
+    fn parse(text: &'a str, current_file: &'a str) -> Option<Self> {
+        let digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+        let (number, after_number) = text.split_at(digits);
+        let (file, rest) = match after_number.strip_prefix(" of ") {
+            Some(named) => named.split_at(named.find([')', ' ']).unwrap_or(named.len())),
+            None => (current_file, after_number),
+        };
+        Some(Self { file: file.trim_matches('"'), line: number.parse().ok()?, rest })
+    }
 }
 
 #[cfg(test)]
@@ -133,13 +174,18 @@ mod tests {
 
     #[test]
     fn places_are_rewritten_wherever_they_stand() {
-        let log = "unit(2): error: \"a\" has already been declared (declared at line 1)\n  int a;\n\
-            \x20   detected during instantiation of \"f\" at line 3 of unit\nx.h(4): warning at line 5\n";
+        let log = "unit(2): error: \"a\" has already been declared (declared at line 1)\n\
+            \x20 int a;\n\
+            \x20   detected during instantiation of \"f\" at line 3 of unit\n\
+            x.h(4): warning at line 5\n";
         let locate = |file: &str, line| {
             (file == "unit").then(|| Location { file: "k.cu".into(), line: line * 10 })
         };
-        let expected = "k.cu(20): error: \"a\" has already been declared (declared at line 10 of k.cu)\n  int a;\n\
-            \x20   detected during instantiation of \"f\" at line 30 of k.cu\nx.h(4): warning at line 5\n";
+        let expected = "k.cu(20): error: \"a\" has already been declared \
+            (declared at line 10 of k.cu)\n\
+            \x20 int a;\n\
+            \x20   detected during instantiation of \"f\" at line 30 of k.cu\n\
+            x.h(4): warning at line 5\n";
         assert_eq!(relocate(log, locate), expected);
     }
 
@@ -171,8 +217,11 @@ mod tests {
 
     #[test]
     fn warnings_keep_their_excerpts_and_lose_the_noise() {
-        let log = "k.cu(1): warning #177-D: unused\n  int x;\n\nRemark: The warnings can be suppressed with\n\
-            ptxas info    : Used 8 registers\n    0 bytes stack frame, 0 bytes spill stores\nBuilt on Monday\n";
+        let log = "k.cu(1): warning #177-D: unused\n  int x;\n\n\
+            Remark: The warnings can be suppressed with\n\
+            ptxas info    : Used 8 registers\n\
+            \x20   0 bytes stack frame, 0 bytes spill stores\n\
+            Built on Monday\n";
         assert_eq!(warnings(log), ["k.cu(1): warning #177-D: unused\n  int x;"]);
     }
 }

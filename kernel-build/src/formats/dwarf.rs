@@ -1,4 +1,7 @@
-//! The DWARF that `-G` leaves in PTX as lists of numbers.
+//! The debug information (DWARF) that `-G` leaves in PTX, from which we learn C++ types.
+//!
+//! PTX holds each debug section as lists of numbers. We turn those into bytes, have gimli parse
+//! them, and keep the attributes that describe types.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -11,6 +14,16 @@ use crate::limits;
 pub(crate) const POINTER_TAGS: [DwTag; 3] =
     [DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type];
 
+/// The size of a pointer or a reference in device code.
+const POINTER_BYTES: u64 = 8;
+
+/// No array has this many elements. A length this large is a negative number.
+const IMPOSSIBLE_LENGTH: u64 = 1 << 48;
+
+/// A chain of types is cut off here, so that a cycle in damaged input ends. Each level of nesting
+/// may come with qualifiers and a typedef.
+const LONGEST_CHAIN: usize = 4 * limits::TYPE_NESTING;
+
 /// Where an entry lies in `.debug_info`. Names are not unique, so this is a type's identity.
 pub(crate) type Offset = usize;
 
@@ -20,21 +33,26 @@ pub(crate) struct Entry {
     pub id: Offset,
     pub tag: DwTag,
     pub name: String,
+    /// The mangled name of a function or a variable.
     pub symbol: String,
+    /// The type that it has, points to, qualifies or holds. `None` is `void`.
     pub ty: Option<Offset>,
+    /// In bytes.
     pub size: Option<u64>,
+    /// What kind of number a base type is.
     pub encoding: DwAte,
-    /// Of a member or base class. A virtual base may have none.
+    /// The offset of a member or base class in its class. A virtual base may have none.
     pub offset: Option<u64>,
     /// The length of an array dimension, or the value of an enumerator.
     pub number: Option<u64>,
     /// For a bit-field, its bits, counted from the start of its class.
     pub bits: Option<Range<u64>>,
-    /// The file's number and the line.
+    /// The file's number in the PTX's `.file` table, and the line.
     pub declared_at: (u64, u64),
     pub children: Vec<Offset>,
 }
 
+/// All the entries of one PTX text.
 #[derive(Debug, Default)]
 pub(crate) struct Dwarf {
     pub entries: BTreeMap<Offset, Entry>,
@@ -45,36 +63,42 @@ type Reader<'a> = EndianSlice<'a, LittleEndian>;
 impl Dwarf {
     /// Empty if the PTX has no debug information.
     pub(crate) fn from_ptx(ptx: &Ptx<'_>) -> gimli::Result<Self> {
-        let section = |name| {
-            let parts = ptx.sections.iter().filter(|(section, _)| *section == name);
-            parts.flat_map(|(_, body)| assemble(body)).collect::<Vec<_>>()
-        };
-        Self::parse(&section(".debug_info"), &section(".debug_abbrev"))
-    }
+        let info = section_bytes(ptx, ".debug_info");
+        let abbreviations = section_bytes(ptx, ".debug_abbrev");
+        let abbreviations = gimli::DebugAbbrev::new(&abbreviations, LittleEndian);
 
-    fn parse(info: &[u8], abbreviations: &[u8]) -> gimli::Result<Self> {
         let mut dwarf = Self::default();
-        let mut units = gimli::DebugInfo::new(info, LittleEndian).units();
-        let mut base = 0;
+        let mut units = gimli::DebugInfo::new(&info, LittleEndian).units();
+        let mut unit_start = 0;
         while let Some(unit) = units.next()? {
-            let abbreviations =
-                unit.abbreviations(&gimli::DebugAbbrev::new(abbreviations, LittleEndian))?;
-            let mut cursor = unit.entries(&abbreviations);
-            let mut parents = Vec::new();
-            while let Some(raw) = cursor.next_dfs()? {
-                let offset = base + raw.offset().0;
-                parents.truncate(usize::try_from(raw.depth()).unwrap_or(0));
-                if let Some(parent) =
-                    parents.last().and_then(|parent| dwarf.entries.get_mut(parent))
-                {
-                    parent.children.push(offset);
-                }
-                parents.push(offset);
-                dwarf.entries.insert(offset, Entry::new(raw, base, unit.encoding()));
-            }
-            base += unit.length_including_self();
+            dwarf.add_unit(&unit, unit_start, &unit.abbreviations(&abbreviations)?)?;
+            unit_start += unit.length_including_self();
         }
         Ok(dwarf)
+    }
+
+    /// Adds the entries of one compilation unit, and lists each among its parent's children.
+    fn add_unit(
+        &mut self,
+        unit: &gimli::UnitHeader<Reader<'_>>,
+        unit_start: Offset,
+        abbreviations: &gimli::Abbreviations,
+    ) -> gimli::Result<()> {
+        let mut cursor = unit.entries(abbreviations);
+        // The entries that enclose the current one, outermost first.
+        let mut ancestors = Vec::new();
+        while let Some(raw) = cursor.next_dfs()? {
+            let entry = Entry::new(raw, unit_start, unit.encoding());
+            ancestors.truncate(usize::try_from(raw.depth()).unwrap_or(0));
+            if let Some(parent_id) = ancestors.last()
+                && let Some(parent) = self.entries.get_mut(parent_id)
+            {
+                parent.children.push(entry.id);
+            }
+            ancestors.push(entry.id);
+            self.entries.insert(entry.id, entry);
+        }
+        Ok(())
     }
 
     pub(crate) fn children<'a>(&'a self, parent: &'a Entry) -> impl Iterator<Item = &'a Entry> {
@@ -86,7 +110,8 @@ impl Dwarf {
         self.children(function).filter(|child| child.tag == DW_TAG_formal_parameter)
     }
 
-    /// The entries from `ty` inwards, through qualifiers, typedefs, pointers and arrays.
+    /// The entries from `ty` inwards, through qualifiers, typedefs, pointers and arrays. For
+    /// `const Tile*`, they are the pointer, the `const` and `Tile`.
     pub(crate) fn chain(&self, ty: Option<Offset>) -> impl Iterator<Item = &Entry> {
         let first = ty.and_then(|offset| self.entries.get(&offset));
         let chain = std::iter::successors(first, |outer| {
@@ -95,15 +120,15 @@ impl Dwarf {
             }
             self.entries.get(&outer.ty?)
         });
-        chain.take(4 * limits::TYPE_NESTING)
+        chain.take(LONGEST_CHAIN)
     }
 
-    /// The class, union or enum at the end of that chain.
+    /// The class, union or enum at the end of [`Self::chain`].
     pub(crate) fn innermost(&self, ty: Option<Offset>) -> Option<&Entry> {
         self.chain(ty).last().filter(|entry| entry.is_user_defined())
     }
 
-    /// The same, unless it is behind a pointer.
+    /// The class, union or enum that a value of the type holds in place, not behind a pointer.
     pub(crate) fn held(&self, ty: Option<Offset>) -> Option<&Entry> {
         if self.holds_addresses(ty) {
             return None;
@@ -116,36 +141,41 @@ impl Dwarf {
         self.chain(ty).any(|entry| POINTER_TAGS.contains(&entry.tag))
     }
 
+    /// Whether it is an lvalue or rvalue reference.
     pub(crate) fn is_reference(&self, ty: Option<Offset>) -> bool {
         let outermost = self.chain(ty).find(|entry| POINTER_TAGS.contains(&entry.tag));
         outermost.is_some_and(|entry| entry.tag != DW_TAG_pointer_type)
     }
 
-    /// `sizeof`.
+    /// The `sizeof` of the type, if the debug information gives it.
     pub(crate) fn size_of(&self, ty: Option<Offset>) -> Option<u64> {
-        let mut count = 1_u64;
+        let mut elements = 1_u64;
         for entry in self.chain(ty) {
             if entry.tag == DW_TAG_array_type {
-                count = self.lengths(entry).try_fold(count, u64::checked_mul)?;
+                elements = self.lengths(entry).try_fold(elements, u64::checked_mul)?;
             } else if let Some(size) = entry.size {
-                return count.checked_mul(size);
+                return elements.checked_mul(size);
             } else if POINTER_TAGS.contains(&entry.tag) {
-                return count.checked_mul(8);
+                return elements.checked_mul(POINTER_BYTES);
             }
         }
         None
     }
 
-    /// The dimensions of an array, outermost first. A flexible one has no length, or one of -1.
+    /// The dimensions of an array, outermost first. A flexible one counts as 0; the compiler gives
+    /// it no length, or a length of -1.
     pub(crate) fn lengths<'a>(&'a self, array: &'a Entry) -> impl Iterator<Item = u64> {
-        self.children(array).map(|range| range.number.filter(|n| *n < 1 << 48).unwrap_or(0))
+        self.children(array).map(|dimension| match dimension.number {
+            Some(length) if length < IMPOSSIBLE_LENGTH => length,
+            _ => 0,
+        })
     }
 
     /// Whether an object of the type, or each of its elements, is `const`.
     pub(crate) fn is_const(&self, ty: Option<Offset>) -> bool {
-        let passed =
+        let looked_through =
             [DW_TAG_typedef, DW_TAG_volatile_type, DW_TAG_restrict_type, DW_TAG_array_type];
-        let first_other = self.chain(ty).find(|entry| !passed.contains(&entry.tag));
+        let first_other = self.chain(ty).find(|entry| !looked_through.contains(&entry.tag));
         first_other.is_some_and(|entry| entry.tag == DW_TAG_const_type)
     }
 }
@@ -173,8 +203,6 @@ impl Entry {
         let mut bit_field = BitField::default();
         for attribute in raw.attrs() {
             let value = attribute.raw_value();
-            let number =
-                || value.udata_value().or_else(|| value.sdata_value().map(i64::cast_unsigned));
             #[allow(non_upper_case_globals)]
             match (attribute.name(), &value) {
                 (DW_AT_name, AttributeValue::String(name)) => {
@@ -187,18 +215,18 @@ impl Entry {
                     entry.ty = unit_start.checked_add(offset.0)
                 }
                 (DW_AT_type, AttributeValue::DebugInfoRef(offset)) => entry.ty = Some(offset.0),
-                (DW_AT_byte_size, _) => entry.size = number(),
+                (DW_AT_byte_size, _) => entry.size = number(&value),
                 (DW_AT_encoding, _) => entry.encoding = DwAte(value.u8_value().unwrap_or(0)),
-                (DW_AT_data_member_location, _) => {
-                    entry.offset = number().or_else(|| member_offset(&value, encoding))
+                (DW_AT_data_member_location, _) => entry.offset = member_offset(&value, encoding),
+                (DW_AT_count | DW_AT_const_value, _) => entry.number = number(&value),
+                (DW_AT_upper_bound, _) => {
+                    entry.number = number(&value).map(|last_index| last_index.wrapping_add(1));
                 }
-                (DW_AT_count | DW_AT_const_value, _) => entry.number = number(),
-                (DW_AT_upper_bound, _) => entry.number = number().map(|last| last.wrapping_add(1)),
-                (DW_AT_bit_size, _) => bit_field.width = number(),
-                (DW_AT_bit_offset, _) => bit_field.bits_above = number(),
-                (DW_AT_data_bit_offset, _) => bit_field.first_bit = number(),
-                (DW_AT_decl_file, _) => entry.declared_at.0 = number().unwrap_or(0),
-                (DW_AT_decl_line, _) => entry.declared_at.1 = number().unwrap_or(0),
+                (DW_AT_bit_size, _) => bit_field.width = number(&value),
+                (DW_AT_bit_offset, _) => bit_field.bits_above = number(&value),
+                (DW_AT_data_bit_offset, _) => bit_field.first_bit = number(&value),
+                (DW_AT_decl_file, _) => entry.declared_at.0 = number(&value).unwrap_or(0),
+                (DW_AT_decl_line, _) => entry.declared_at.1 = number(&value).unwrap_or(0),
                 _ => {}
             }
         }
@@ -212,9 +240,10 @@ impl Entry {
             .contains(&self.tag)
     }
 
-    /// A class that the code never looks into has no size here, even if it is defined.
+    /// Whether its layout is known. A class that the code never looks into has no size here, even
+    /// if the source defines it.
     pub(crate) fn is_complete(&self) -> bool {
-        self.size > Some(0)
+        self.size.is_some_and(|size| size > 0)
     }
 }
 
@@ -222,46 +251,73 @@ impl Entry {
 #[derive(Default)]
 struct BitField {
     width: Option<u64>,
-    /// From CUDA 13.5 on.
+    /// Its first bit, counted from the start of the class. CUDA 13.5 and later give this.
     first_bit: Option<u64>,
-    /// Before that: how far it is from the top of the integer that holds it. It can be negative.
+    /// How far it is from the top of the integer that holds it, which earlier releases give. It
+    /// can be negative, so the arithmetic on it wraps.
     bits_above: Option<u64>,
 }
 
 impl BitField {
+    /// The bits that `member` takes up in its class, or `None` if it is not a bit-field.
     fn bits(&self, member: &Entry) -> Option<Range<u64>> {
         let width = self.width?;
-        let integer_end = member.offset.unwrap_or(0).wrapping_add(member.size.unwrap_or(0));
-        let end = integer_end.wrapping_mul(8).wrapping_sub(self.bits_above.unwrap_or(0));
-        let start = self.first_bit.unwrap_or(end.wrapping_sub(width));
+        let start = match self.first_bit {
+            Some(first_bit) => first_bit,
+            None => {
+                let integer_end = member.offset.unwrap_or(0).wrapping_add(member.size.unwrap_or(0));
+                let end = integer_end.wrapping_mul(8).wrapping_sub(self.bits_above.unwrap_or(0));
+                end.wrapping_sub(width)
+            }
+        };
         Some(start..start.saturating_add(width))
     }
 }
 
-/// DWARF 2 gives an offset as the expression "add this constant".
+/// An attribute's value as a number. A negative one is in two's complement.
+fn number(value: &AttributeValue<Reader<'_>>) -> Option<u64> {
+    value.udata_value().or_else(|| value.sdata_value().map(i64::cast_unsigned))
+}
+
+/// A member's offset is a number or, in DWARF 2, the expression "add this constant".
 fn member_offset(value: &AttributeValue<Reader<'_>>, encoding: gimli::Encoding) -> Option<u64> {
-    match value.exprloc_value()?.operations(encoding).next().ok()?? {
-        gimli::Operation::PlusConstant { value } => Some(value),
+    if let Some(offset) = number(value) {
+        return Some(offset);
+    }
+    let mut operations = value.exprloc_value()?.operations(encoding);
+    match operations.next() {
+        Ok(Some(gimli::Operation::PlusConstant { value })) => Some(value),
         _ => None,
     }
 }
 
-/// The bytes of lists like `.b8 1,2` and `.b32 label`. Labels are addresses, and count as zero.
-fn assemble(section: &str) -> Vec<u8> {
+/// The bytes of the section `name`, which may come in several parts.
+fn section_bytes(ptx: &Ptx<'_>, name: &str) -> Vec<u8> {
     let mut bytes = Vec::new();
-    for line in section.lines() {
-        let Some((width, values)) =
-            line.trim_start().strip_prefix(".b").and_then(|rest| rest.split_once([' ', '\t']))
-        else {
-            continue;
-        };
-        let Ok(bits @ (8 | 16 | 32 | 64)) = width.parse::<usize>() else { continue };
-        for value in values.split("//").next().unwrap_or_default().split(',') {
-            // As in `.debug_info+42`.
-            let number =
-                value.trim().parse::<i128>().ok().or_else(|| words(value).last()?.parse().ok());
-            bytes.extend_from_slice(&number.unwrap_or(0).to_le_bytes()[..bits / 8]);
+    for section in ptx.sections.iter().filter(|section| section.name == name) {
+        for line in section.contents.lines() {
+            append_data(&mut bytes, line);
         }
     }
     bytes
+}
+
+/// Appends the bytes of a line like `.b8 1,2` or `.b32 label`. Any other line has none.
+fn append_data(bytes: &mut Vec<u8>, line: &str) {
+    let Some(directive) = line.trim_start().strip_prefix(".b") else { return };
+    let Some((bits, operands)) = directive.split_once([' ', '\t']) else { return };
+    let Ok(bits @ (8 | 16 | 32 | 64)) = bits.parse::<usize>() else { return };
+    let before_comment = operands.split("//").next().unwrap_or_default();
+    for operand in before_comment.split(',') {
+        bytes.extend_from_slice(&operand_value(operand).to_le_bytes()[..bits / 8]);
+    }
+}
+
+/// The value of a number, a label or a sum like `.debug_info+42`. A label is an address, and
+/// counts as zero.
+fn operand_value(operand: &str) -> i128 {
+    if let Ok(number) = operand.trim().parse() {
+        return number;
+    }
+    words(operand).last().and_then(|addend| addend.parse().ok()).unwrap_or(0)
 }

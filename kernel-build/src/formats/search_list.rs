@@ -23,7 +23,9 @@ impl SearchList {
             } else if line == "End of search list." {
                 is_in_list = false;
             } else if is_in_list {
-                list.folders.extend(line.strip_prefix(' ').map(PathBuf::from));
+                if let Some(folder) = line.strip_prefix(' ') {
+                    list.folders.push(folder.into());
+                }
             } else if !is_remark_on_the_list(line) {
                 list.rest += line;
                 list.rest.push('\n');
@@ -35,6 +37,7 @@ impl SearchList {
     }
 }
 
+/// Whether it is one of the other lines that `-v` adds to the log.
 fn is_remark_on_the_list(line: &str) -> bool {
     let starts =
         ["ignoring duplicate directory", "  as it is a non-system directory", "clang -cc1 version"];
