@@ -16,15 +16,15 @@ const TEMPORARY_PREFIX: &str = ".partial-";
 
 /// Refuses UTF-16 and UTF-32, which compilers misread or take for an empty file.
 pub(crate) fn check_encoding(path: &Path, root: &Path) -> Result<()> {
+    let file = File::open(path).map_err(Error::io("read", path))?;
     let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
-    read.map_err(Error::io("read", path))?;
+    file.take(4).read_to_end(&mut start).map_err(Error::io("read", path))?;
     let encoding = match start[..] {
+        // A byte order mark, in either order.
         [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => "UTF-32",
-        [0xff, 0xfe, ..]
-        | [0xfe, 0xff, ..]
-        | [1..=255, 0, 1..=255, 0]
-        | [0, 1..=255, 0, 1..=255] => "UTF-16",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "UTF-16",
+        // Without a mark, every other byte of ASCII text is zero.
+        [1..=255, 0, 1..=255, 0] | [0, 1..=255, 0, 1..=255] => "UTF-16",
         _ => return Ok(()),
     };
     fail!("{} is saved as {encoding}; save it as UTF-8", display_name(path, root))
@@ -34,20 +34,27 @@ pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))
 }
 
+/// Writes a file, and makes its folder if needed. A file that has these contents already is left
+/// alone, so that its time of change causes no rebuild.
 pub(crate) fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == contents) {
         return Ok(());
     }
-    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-    made.and_then(|()| write_atomically(path, contents)).map_err(Error::io("write", path))
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(Error::io("write", path))?;
+    }
+    write_atomically(path, contents).map_err(Error::io("write", path))
 }
 
-/// Readers see the old file or the whole new one.
+/// Writes a file so that readers see either the old one or the whole new one.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    // Made by hand to get the usual permissions, so that a team can share the folder.
-    let create = |path: &Path| File::create_new(path);
-    let mut file = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, create)?;
+    // `tempfile` would make a file that only its owner can read. We make it ourselves to get the
+    // usual permissions, so that a team can share the folder.
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .make_in(folder, |temporary| File::create_new(temporary))?;
     file.write_all(contents)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    file.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
 }

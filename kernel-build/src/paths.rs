@@ -6,18 +6,20 @@ use kernel_manifest::source_key;
 
 /// A path as reports show it: relative to the root if it lies below it, with forward slashes.
 pub(crate) fn display_name(path: &Path, root: &Path) -> String {
-    source_key::normalize(&path.strip_prefix(root).unwrap_or(path).to_string_lossy())
+    let shown = path.strip_prefix(root).unwrap_or(path);
+    source_key::normalize(&shown.to_string_lossy())
 }
 
-/// The name by which a search of `folder` finds `file`.
+/// The name by which a search of `folder` finds `file`: `b/c.h` for `/a` and `/a/b/c.h`.
 pub(crate) fn name_below(folder: &Path, file: &Path) -> Option<String> {
     let name = file.strip_prefix(folder).ok()?.to_str()?;
     Some(name.replace(std::path::MAIN_SEPARATOR, "/"))
 }
 
-/// Only `*` and `?` are special, since C++ names have brackets.
+/// Whether `text` matches `pattern`. Only `*` and `?` are special, since C++ names have brackets.
 pub(crate) fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let mut escaped = pattern.replace('[', "[[]");
+    // To `glob`, `**` means any number of folders, and is an error elsewhere.
     while escaped.contains("**") {
         escaped = escaped.replace("**", "*");
     }

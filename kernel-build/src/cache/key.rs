@@ -2,6 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
+/// How many hexadecimal digits of the hash make a key.
+const KEY_DIGITS: usize = 40;
+
 /// A hash of a step's type and value, and of this crate's source.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Key(String);
@@ -12,7 +15,7 @@ impl Key {
         env!("KERNEL_BUILD_FINGERPRINT").hash(&mut hasher);
         std::any::type_name::<S>().hash(&mut hasher);
         step.hash(&mut hasher);
-        Self(hasher.0.finalize().to_hex()[..40].to_owned())
+        Self(hasher.0.finalize().to_hex()[..KEY_DIGITS].to_owned())
     }
 
     pub(super) fn as_str(&self) -> &str {
@@ -20,13 +23,15 @@ impl Key {
     }
 }
 
-/// A text or a slice of bytes arrives in one piece, so hashing is quick in unoptimised code too.
+/// Lets a derived `Hash` feed BLAKE3. A text or a slice of bytes arrives in one piece, so hashing
+/// is quick in unoptimised code too.
 struct Blake3(blake3::Hasher);
 
 impl Hasher for Blake3 {
     fn write(&mut self, bytes: &[u8]) {
         // The length keeps ("ab", "c") apart from ("a", "bc").
-        self.0.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+        self.0.update(&(bytes.len() as u64).to_le_bytes());
+        self.0.update(bytes);
     }
 
     fn finish(&self) -> u64 {

@@ -1,12 +1,16 @@
-//! Remembers the result of each step under a hash of its whole input.
+//! Gets and puts the results of steps, by their keys.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    entry::{self, Contents},
     key::Key,
-    store::{CacheFolder, Lock, seal, unseal},
+    store::{CacheFolder, Lock},
 };
 
 /// A step's result: data, and bytes such as images that the data points into.
@@ -17,17 +21,20 @@ pub(crate) struct Stored<T> {
 }
 
 impl<T> Stored<T> {
+    /// A result with no bytes.
     pub(crate) fn data(data: T) -> Self {
         Self { data, bytes: Vec::new() }
     }
 }
 
 /// Appends `image` to `bytes`, and returns where it lies.
-pub(crate) fn append(bytes: &mut Vec<u8>, image: &[u8]) -> std::ops::Range<usize> {
+pub(crate) fn append(bytes: &mut Vec<u8>, image: &[u8]) -> Range<usize> {
+    let start = bytes.len();
     bytes.extend_from_slice(image);
-    bytes.len() - image.len()..bytes.len()
+    start..bytes.len()
 }
 
+/// One build's view of the cache.
 pub(crate) struct Cache {
     folder: Option<CacheFolder>,
     compiles: AtomicUsize,
@@ -57,22 +64,25 @@ impl Cache {
         self.folder.as_ref()?.lock(key.as_str())
     }
 
+    /// The result that is stored under `key`. A damaged one counts as missing.
     pub(super) fn get<T: DeserializeOwned>(&self, key: &Key) -> Option<Stored<T>> {
-        let name = key.as_str();
-        let entry = self.folder.as_ref()?.read(name)?;
-        let (json, bytes) = unseal(name.as_bytes(), &entry)?;
+        let encoded = self.folder.as_ref()?.read(key.as_str())?;
+        let Contents { json, bytes } = entry::decode(key, &encoded)?;
         Some(Stored { data: serde_json::from_slice(json).ok()?, bytes: bytes.to_vec() })
     }
 
     pub(super) fn put<T: Serialize>(&self, key: &Key, stored: &Stored<T>) {
         let Some(folder) = &self.folder else { return };
         let Ok(json) = serde_json::to_vec(&stored.data) else { return };
-        let name = key.as_str();
+        let encoded = entry::encode(key, &Contents { json: &json, bytes: &stored.bytes });
         // A cache that cannot be written costs time, and nothing else.
-        let _ = folder.write(name, &seal(name.as_bytes(), &json, &stored.bytes));
+        let _ = folder.write(key.as_str(), &encoded);
     }
 
+    /// Evicts old entries if the folder has outgrown its limit.
     pub(crate) fn trim(&self) {
-        self.folder.iter().for_each(CacheFolder::trim);
+        if let Some(folder) = &self.folder {
+            folder.trim();
+        }
     }
 }

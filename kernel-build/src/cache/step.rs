@@ -1,8 +1,8 @@
 //! The one way to do work whose result is cached.
 //!
 //! A step is a value, and its key is the hash of that value. It is given nothing else that could
-//! change its result, so a derived `Hash` leaves no input out. The few that are written by hand
-//! put an identity in the place of a tool, and contents in the place of paths.
+//! change its result, so a derived `Hash` leaves no input out. The few impls of `Hash` that are
+//! written by hand put an identity in the place of a tool, and contents in the place of paths.
 
 use std::{
     hash::Hash,
@@ -15,11 +15,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Cache, Stored, key::Key};
 use crate::{
     environment::Environment,
-    error::{Error, Result},
+    error::Result,
     exec::{Jobs, Priority, Scratch, ScratchSpace, Token},
 };
 
-/// One run of a compiler. It needs a job token, and builds that need it at once share one run.
+/// One run of a compiler. It needs a job token. If several builds need the same step at the same
+/// time, one runs it and the others wait for its result.
 pub(crate) trait Step: Hash {
     type Output: Serialize + DeserializeOwned;
 
@@ -53,7 +54,8 @@ pub(crate) struct Runner<'a> {
     jobs: &'a Jobs,
     scratch: &'a ScratchSpace,
     environment: &'a Environment,
-    /// A launcher that is missing is an error only for a step that would use it.
+    /// The program that compilers are started through, such as sccache. One that is missing is an
+    /// error only for a step that would use it.
     launcher: Result<Option<PathBuf>>,
 }
 
@@ -74,7 +76,8 @@ impl<'a> Runner<'a> {
         Self { cache, jobs, scratch, environment, launcher }
     }
 
-    /// Waits for a token. Large texts are best made inside `work`, so that few exist at once.
+    /// Waits for a job token, and runs `work` while holding it. Large texts are best made inside
+    /// `work`, so that few exist at once.
     pub(crate) fn with_token<T>(
         &self,
         priority: Priority,
@@ -122,8 +125,10 @@ impl Context<'_> {
         if let Some(stored) = cache.get(&key) {
             return Ok(stored);
         }
-        // The holder of a lock has a token already, so it never waits for one of those who wait.
+        // This cannot deadlock: whoever holds the lock has a job token already, and so does not
+        // need ours.
         let _lock = cache.lock(&key);
+        // Another build may have run the step while we waited for the lock.
         if let Some(stored) = cache.get(&key) {
             return Ok(stored);
         }
@@ -135,15 +140,21 @@ impl Context<'_> {
         Ok(stored)
     }
 
+    /// Makes an empty folder for a tool to run in.
     pub(crate) fn scratch(&self) -> Result<Scratch> {
         self.runner.scratch.folder()
     }
 
+    /// The command that runs `tool` in `scratch`.
     pub(crate) fn command(&self, tool: &(impl Executable + ?Sized), scratch: &Scratch) -> Command {
         tool.command_in(scratch, self.runner.environment)
     }
 
+    /// The program to start compilers through, if one is configured.
     pub(crate) fn launcher(&self) -> Result<Option<&Path>> {
-        self.runner.launcher.as_ref().map(Option::as_deref).map_err(Error::clone)
+        match &self.runner.launcher {
+            Ok(launcher) => Ok(launcher.as_deref()),
+            Err(error) => Err(error.clone()),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The cache's files: written whole or not at all, checked when read, and kept within a size.
+//! The cache's files: each is written whole or not at all, and together they stay within a size.
 
 use std::{
     fs::{self, File},
@@ -17,7 +17,8 @@ use crate::{
 const DEFAULT_LIMIT_BYTES: u64 = 2 << 30;
 /// Only this subfolder is ever cleaned, whatever else the user keeps beside it.
 const ENTRIES: &str = "kernel-entries";
-/// The sizes of what was written, so that most builds need not list the folder.
+/// A file with one line for the size of each entry that was written. Their sum says whether the
+/// cache may be too large, so that most builds need not list the folder.
 const LEDGER: &str = "kernel-entries.sizes";
 
 /// The folder of the compile cache, which all profiles and projects share.
@@ -42,8 +43,9 @@ pub struct CacheUsage {
     pub limit_bytes: u64,
 }
 
+/// A file that may be evicted.
 struct Entry {
-    used: SystemTime,
+    last_used: SystemTime,
     bytes: u64,
     path: PathBuf,
 }
@@ -51,31 +53,26 @@ struct Entry {
 impl CacheFolder {
     /// The folder that builds in this environment use.
     pub fn from_environment() -> Result<Self, Error> {
-        match Self::configured(&Environment::default())? {
-            Some(folder) => Ok(folder),
-            None => fail!("there is no home folder for the cache; set KERNEL_CACHE_DIR"),
-        }
+        let environment = Environment::default();
+        let limit_bytes = limit_bytes(&environment)?;
+        let Some(path) = configured_path(&environment) else {
+            fail!("there is no home folder for the cache; set KERNEL_CACHE_DIR");
+        };
+        Ok(Self { path, limit_bytes })
     }
 
-    /// The configured folder if it can be written, and `fallback` otherwise.
+    /// The configured folder if it exists or can be made, and `fallback` otherwise. A relative
+    /// setting starts at `root`.
     pub(crate) fn open(environment: &Environment, root: &Path, fallback: &Path) -> Result<Self> {
         let limit_bytes = limit_bytes(environment)?;
-        let configured = Self::configured(environment)?.map(|folder| root.join(folder.path));
-        // A folder that exists is worth reading, even if it is read-only.
-        let usable = configured.filter(|path| fs::create_dir_all(path.join(ENTRIES)).is_ok());
-        Ok(Self { path: usable.unwrap_or_else(|| fallback.to_owned()), limit_bytes })
-    }
-
-    fn configured(environment: &Environment) -> Result<Option<Self>> {
-        let folder = |name| environment.unwatched(name).map(PathBuf::from);
-        let user_cache = if cfg!(windows) {
-            folder("LOCALAPPDATA")
-        } else {
-            folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))
-        };
-        let path = folder("KERNEL_CACHE_DIR").or_else(|| Some(user_cache?.join("kernel-build")));
-        let limit_bytes = limit_bytes(environment)?;
-        Ok(path.map(|path| Self { path, limit_bytes }))
+        if let Some(configured) = configured_path(environment) {
+            let path = root.join(configured);
+            // This succeeds for a folder that exists, which is worth reading even if read-only.
+            if fs::create_dir_all(path.join(ENTRIES)).is_ok() {
+                return Ok(Self { path, limit_bytes });
+            }
+        }
+        Ok(Self { path: fallback.to_owned(), limit_bytes })
     }
 
     /// Where it is.
@@ -95,132 +92,161 @@ impl CacheFolder {
         self.evict_down_to(0).map_err(Error::io("clean", &self.path))
     }
 
-    fn entry(&self, name: &str) -> PathBuf {
+    fn entry_path(&self, name: &str) -> PathBuf {
         self.path.join(ENTRIES).join(name)
     }
 
+    /// Reads an entry, and marks it as used.
     pub(super) fn read(&self, name: &str) -> Option<Vec<u8>> {
-        let path = self.entry(name);
+        let path = self.entry_path(name);
         let contents = fs::read(&path).ok()?;
-        let _ = File::options()
-            .write(true)
-            .open(path)
-            .and_then(|file| file.set_modified(SystemTime::now()));
+        // Eviction goes by this time. In a read-only cache it cannot be set, which does no harm.
+        if let Ok(file) = File::options().write(true).open(path) {
+            let _ = file.set_modified(SystemTime::now());
+        }
         Some(contents)
     }
 
     pub(super) fn write(&self, name: &str, contents: &[u8]) -> io::Result<()> {
         fs::create_dir_all(self.path.join(ENTRIES))?;
-        // First, so that a kill in between makes the ledger too high and never too low.
+        // The ledger goes first, so that a kill in between leaves it too high and never too low.
         let mut ledger = File::options().create(true).append(true).open(self.path.join(LEDGER))?;
         ledger.write_all(format!("{}\n", contents.len()).as_bytes())?;
-        write_atomically(&self.entry(name), contents)
+        write_atomically(&self.entry_path(name), contents)
     }
 
     /// Waits until no other build works on `name`. The system unlocks if the holder is killed.
     pub(super) fn lock(&self, name: &str) -> Option<Lock> {
-        let path = self.entry(name).with_extension("lock");
+        let path = self.entry_path(name).with_extension("lock");
         let file = File::create(&path).ok()?;
         file.lock().ok()?;
         Some(Lock { path, _file: file })
     }
 
+    /// Evicts entries if the ledger says that the folder has outgrown its limit.
     pub(super) fn trim(&self) {
-        let Ok(ledger) = fs::read(self.path.join(LEDGER)) else { return };
-        // A damaged line counts as too much, so the folder is measured and the ledger written anew.
-        let ledger = String::from_utf8_lossy(&ledger);
-        let sizes = ledger.lines().map(|line| line.parse().unwrap_or(u64::MAX));
-        if sizes.fold(0, u64::saturating_add) > self.limit_bytes {
+        if self.bytes_in_ledger() > self.limit_bytes {
             // Some room is left, so that the next build does not have to do this again.
             let _ = self.evict_down_to(self.limit_bytes / 10 * 9);
         }
     }
 
+    fn bytes_in_ledger(&self) -> u64 {
+        let Ok(ledger) = fs::read(self.path.join(LEDGER)) else { return 0 };
+        let mut total = 0_u64;
+        for line in String::from_utf8_lossy(&ledger).lines() {
+            // A damaged line counts as too much, so that the folder is measured and the ledger is
+            // written anew.
+            total = total.saturating_add(line.parse().unwrap_or(u64::MAX));
+        }
+        total
+    }
+
+    /// Removes the least recently used entries until the rest fit, and writes the ledger anew.
     fn evict_down_to(&self, most_bytes: u64) -> io::Result<()> {
         let mut entries = self.entries();
-        entries.sort_by_key(|entry| entry.used);
-        let mut bytes: u64 = entries.iter().map(|entry| entry.bytes).sum();
+        entries.sort_by_key(|entry| entry.last_used);
+        let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
         for entry in entries {
-            if bytes <= most_bytes && entry.bytes > 0 {
-                continue;
-            }
-            match fs::remove_file(&entry.path) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => bytes -= entry.bytes,
+            // An empty file, such as an abandoned lock, is of no use and always goes.
+            if total > most_bytes || entry.bytes == 0 {
+                remove_if_present(&entry.path)?;
+                total -= entry.bytes;
             }
         }
         if !self.path.is_dir() {
             return Ok(());
         }
-        write_atomically(&self.path.join(LEDGER), format!("{bytes}\n").as_bytes())
+        write_atomically(&self.path.join(LEDGER), format!("{total}\n").as_bytes())
     }
 
     /// The finished entries, and what killed builds left long ago.
     fn entries(&self) -> Vec<Entry> {
-        let describe = |file: fs::DirEntry| {
-            let metadata = file.metadata().ok()?;
-            let used = metadata.modified().ok()?;
-            let in_progress = file.file_name().as_encoded_bytes().contains(&b'.');
-            let abandoned = used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
-            (!in_progress || abandoned).then(|| Entry {
-                used,
-                bytes: metadata.len(),
-                path: file.path(),
-            })
-        };
-        fs::read_dir(self.path.join(ENTRIES))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(describe)
-            .collect()
+        let Ok(files) = fs::read_dir(self.path.join(ENTRIES)) else { return Vec::new() };
+        files.flatten().filter_map(|file| Entry::of(&file)).collect()
     }
 }
 
+impl Entry {
+    /// `None` if a running build may still need the file, or if it cannot be examined.
+    fn of(file: &fs::DirEntry) -> Option<Self> {
+        let metadata = file.metadata().ok()?;
+        let last_used = metadata.modified().ok()?;
+        // Locks and partly written files have a dot in their names, and keys have none.
+        let is_temporary = file.file_name().as_encoded_bytes().contains(&b'.');
+        let is_abandoned = last_used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
+        if is_temporary && !is_abandoned {
+            return None;
+        }
+        Some(Self { last_used, bytes: metadata.len(), path: file.path() })
+    }
+}
+
+/// While this exists, other builds that want the same entry wait.
 pub(super) struct Lock {
     path: PathBuf,
     _file: File,
 }
 
 impl Drop for Lock {
-    /// A build that comes later finds the entry itself. If there is none, two may do the work.
+    /// Removes the lock's file. A build that comes later does not need it, since it finds the
+    /// entry. If no entry was stored, the worst outcome is that two builds do the same work.
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// Removes a file that another build may be removing too.
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
+
+/// Where the environment says that the cache should be.
+fn configured_path(environment: &Environment) -> Option<PathBuf> {
+    if let Some(path) = environment.unwatched("KERNEL_CACHE_DIR") {
+        return Some(path.into());
+    }
+    Some(user_cache_folder(environment)?.join("kernel-build"))
+}
+
+/// The folder in which the user's programs keep their caches.
+fn user_cache_folder(environment: &Environment) -> Option<PathBuf> {
+    if cfg!(windows) {
+        return environment.unwatched("LOCALAPPDATA").map(PathBuf::from);
+    }
+    if let Some(folder) = environment.unwatched("XDG_CACHE_HOME") {
+        return Some(folder.into());
+    }
+    let home = environment.unwatched("HOME")?;
+    Some(Path::new(&home).join(".cache"))
 }
 
 fn limit_bytes(environment: &Environment) -> Result<u64> {
     let Some(text) = environment.unwatched_text("KERNEL_CACHE_SIZE") else {
         return Ok(DEFAULT_LIMIT_BYTES);
     };
+    match parse_size(&text) {
+        Some(bytes) => Ok(bytes),
+        None => fail!("KERNEL_CACHE_SIZE is {text:?}; write a size like 500M or 10G"),
+    }
+}
+
+/// The bytes in a size like `4096`, `500M`, `1.5 GB` or `2GiB`. Every unit is a power of 1024.
+fn parse_size(text: &str) -> Option<u64> {
+    const UNITS: [(&str, u64); 5] =
+        [("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("T", 1 << 40), ("", 1)];
     let upper = text.trim().to_ascii_uppercase();
     let size = upper.trim_end_matches('B').trim_end_matches('I');
-    let units = [("K", 10), ("M", 20), ("G", 30), ("T", 40), ("", 0)];
-    let parsed = units.iter().find_map(|(unit, shift)| {
-        let number: f64 = size.strip_suffix(unit)?.trim().parse().ok()?;
-        (number >= 0.0).then_some((number * (1_u64 << shift) as f64) as u64)
-    });
-    parsed.ok_or_else(|| {
-        Error::new(format!("KERNEL_CACHE_SIZE is {text:?}; write a size like 500M or 10G"))
-    })
-}
-
-/// A checksum, the length of `json`, `json` and `bytes`. The checksum also covers `label`.
-pub(crate) fn seal(label: &[u8], json: &[u8], bytes: &[u8]) -> Vec<u8> {
-    let body = [&(json.len() as u64).to_le_bytes(), json, bytes].concat();
-    [checksum(label, &body).as_bytes().as_slice(), &body].concat()
-}
-
-/// The two parts, unless `sealed` is damaged or has another label.
-pub(crate) fn unseal<'a>(label: &[u8], sealed: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-    let (expected, body) = sealed.split_first_chunk::<32>()?;
-    if checksum(label, body) != *expected {
-        return None;
+    for (unit, unit_bytes) in UNITS {
+        if let Some(number) = size.strip_suffix(unit)
+            && let Ok(number) = number.trim().parse::<f64>()
+            && number >= 0.0
+        {
+            return Some((number * unit_bytes as f64) as u64);
+        }
     }
-    let (length, parts) = body.split_first_chunk()?;
-    parts.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)
-}
-
-fn checksum(label: &[u8], body: &[u8]) -> blake3::Hash {
-    blake3::Hasher::new().update(label).update(body).finalize()
+    None
 }

@@ -1,4 +1,7 @@
-//! Runs tools: job tokens, scratch folders and processes.
+//! Runs tools.
+//!
+//! `jobs` decides when each may run, within Cargo's limit on parallel jobs. `scratch` gives it a
+//! folder to run in. `process` runs it, and tells a fault in the code from a fault of the machine.
 
 mod jobs;
 mod process;

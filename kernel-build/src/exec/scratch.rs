@@ -15,16 +15,20 @@ use crate::error::{Error, Result, fail};
 pub(crate) const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 60 * 60);
 
 const PREFIX: &str = "kernel-build-scratch-";
-/// A file in each folder, which is locked while the folder is in use, and empty until then.
+/// A file in each folder, which is locked while the folder is in use. It is empty until it has been
+/// locked, so that a folder which is still being made is not taken for an abandoned one.
 const LOCK_FILE: &str = "in-use.lock";
 
 /// Where a build makes its scratch folders.
-pub(crate) struct ScratchSpace(Vec<PathBuf>);
+pub(crate) struct ScratchSpace {
+    /// The folders to try, best first.
+    parents: Vec<PathBuf>,
+}
 
 /// A folder for one step, removed on drop. Tools see only plain, fixed names in it, so no path of
 /// the user's reaches a shell or the output.
 pub(crate) struct Scratch {
-    // Closed before the folder is removed, as Windows requires.
+    // This field is first, so that it is closed before the folder is removed, as Windows requires.
     _lock: File,
     folder: TempDir,
 }
@@ -33,17 +37,19 @@ impl ScratchSpace {
     /// Also removes the folders that killed builds left.
     pub(crate) fn new(out_dir: &Path) -> Self {
         let mut parents = vec![std::env::temp_dir(), out_dir.to_owned(), "/tmp".into()];
-        parents.retain(|parent| is_plain(parent));
+        parents.retain(|parent| is_safe_in_shell(parent));
         for (index, parent) in parents.iter().enumerate() {
-            if !parents[..index].contains(parent) {
+            let is_repeat = parents[..index].contains(parent);
+            if !is_repeat {
                 remove_abandoned(parent);
             }
         }
-        Self(parents)
+        Self { parents }
     }
 
+    /// Makes a scratch folder in the first place where that works.
     pub(crate) fn folder(&self) -> Result<Scratch> {
-        match self.0.iter().find_map(|parent| Scratch::new(parent).ok()) {
+        match self.parents.iter().find_map(|parent| Scratch::new(parent).ok()) {
             Some(scratch) => Ok(scratch),
             None => fail!(
                 "cannot make a scratch folder; set TMPDIR to a writable folder with free space, \
@@ -53,15 +59,18 @@ impl ScratchSpace {
     }
 }
 
-/// nvcc puts the working folder into a shell command, in double quotes.
-fn is_plain(folder: &Path) -> bool {
+/// nvcc puts the working folder into a shell command, in double quotes. This is whether the
+/// folder's path comes through that unchanged.
+fn is_safe_in_shell(folder: &Path) -> bool {
     let Ok(real) = fs::canonicalize(folder) else { return false };
     let real = real.to_string_lossy();
-    !real.contains(['$', '`', '"', '\n']) && (cfg!(windows) || !real.contains('\\'))
+    let has_escape = !cfg!(windows) && real.contains('\\');
+    !has_escape && !real.contains(['$', '`', '"', '\n'])
 }
 
 fn remove_abandoned(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+    let Ok(entries) = fs::read_dir(parent) else { return };
+    for entry in entries.flatten() {
         let is_ours = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes());
         if is_ours && is_abandoned(&entry).unwrap_or(false) {
             // It may be another user's, or another build may be removing it too.
@@ -70,15 +79,19 @@ fn remove_abandoned(parent: &Path) {
     }
 }
 
+/// Whether `entry` is a scratch folder whose build is no longer running.
 fn is_abandoned(entry: &fs::DirEntry) -> io::Result<bool> {
     let folder = entry.metadata()?;
     if !folder.is_dir() {
         return Ok(false);
     }
     let lock = entry.path().join(LOCK_FILE);
-    if fs::symlink_metadata(&lock).is_ok_and(|file| file.is_file() && file.len() > 0) {
+    let has_been_locked =
+        fs::symlink_metadata(&lock).is_ok_and(|file| file.is_file() && file.len() > 0);
+    if has_been_locked {
         // The system unlocks a file when its holder is killed.
-        return Ok(File::options().write(true).open(lock)?.try_lock().is_ok());
+        let file = File::options().write(true).open(lock)?;
+        return Ok(file.try_lock().is_ok());
     }
     Ok(folder.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
 }
@@ -103,16 +116,17 @@ impl Scratch {
         fs::write(&path, contents).map_err(Error::io("write", &path))
     }
 
-    /// Reads a tool's output. Not every tool notices a full disk, so that is an error here.
+    /// Reads a tool's output. Not every tool notices a full disk, so this checks for one.
     pub(crate) fn read(&self, name: &str) -> Result<Vec<u8>> {
         let path = self.path().join(name);
-        if fs::write(self.path().join("room"), "?").is_err() {
+        let is_disk_full = fs::write(self.path().join("room"), "?").is_err();
+        if is_disk_full {
             return Err(cut_short(&path));
         }
         fs::read(&path).map_err(Error::io("read", &path))
     }
 
-    /// Like [`Self::read`], for a format that shows whether its end is there.
+    /// Like [`Self::read`], for a format in which `is_whole` can tell that the end is missing.
     pub(crate) fn read_whole(&self, name: &str, is_whole: fn(&[u8]) -> bool) -> Result<Vec<u8>> {
         let bytes = self.read(name)?;
         if !is_whole(&bytes) {
@@ -127,6 +141,7 @@ impl Scratch {
     }
 }
 
+/// The error for an output whose end may be missing.
 fn cut_short(path: &Path) -> Error {
     Error::new(format!(
         "the compiler could not write all of {}; free some space, or set TMPDIR to a folder that \
