@@ -4,14 +4,22 @@ use kernel_manifest::{Arch, Capability};
 
 use crate::{environment::Environment, exec::run};
 
-/// Their compute capabilities; none if `nvidia-smi` is missing or says something else.
+/// The compute capability of each GPU. There are none if `nvidia-smi` is missing or lists none.
 pub(crate) fn local_gpus(environment: &Environment) -> Vec<Capability> {
     let Some(program) = environment.program("nvidia-smi") else { return Vec::new() };
-    let query = ["--query-gpu=compute_cap", "--format=csv,noheader"];
-    let log = run(environment.command(program).args(query))
-        .map(|finished| finished.log)
-        .unwrap_or_default();
-    // It fails if one GPU is broken, and still lists the others.
-    let lines = log.lines().filter(|line| line.contains('.'));
-    lines.filter_map(|line| Some(line.parse::<Arch>().ok()?.capability)).collect()
+    let mut command = environment.command(program);
+    command.args(["--query-gpu=compute_cap", "--format=csv,noheader"]);
+    // The exit status is ignored, since it fails if one GPU is broken and still lists the others.
+    let Ok(finished) = run(&mut command) else { return Vec::new() };
+
+    let mut capabilities = Vec::new();
+    for line in finished.log.lines() {
+        // A GPU's line is like `8.6`.
+        if line.contains('.')
+            && let Ok(arch) = line.parse::<Arch>()
+        {
+            capabilities.push(arch.capability);
+        }
+    }
+    capabilities
 }

@@ -1,5 +1,7 @@
-//! How the toolkit's tools take part in steps. Each hashes as its identity, which changes whenever
-//! its output might.
+//! Lets the toolkit's tools be fields of a cached step.
+//!
+//! A step's key is its hash. A tool adds its identity to that hash, which is a text that changes
+//! whenever the tool's output might.
 
 use std::{
     hash::{Hash, Hasher},

@@ -1,7 +1,16 @@
 //! Finds and describes NVIDIA's tools, the host compiler and the local GPUs.
+//!
+//! - `locate` searches for a toolkit.
+//! - `nvcc` describes its nvcc, with what `dry_run` reads from nvcc's settings.
+//! - `libraries` loads and calls NVRTC, libNVVM, nvJitLink and nvFatbin.
+//! - `host` finds the C++ compiler that nvcc needs, and `host_input` writes that compiler's input.
+//! - `in_steps` lets these tools be part of a cached step.
+//! - `gpus` asks which GPUs this machine has.
 
+mod dry_run;
 mod gpus;
 mod host;
+mod host_input;
 mod in_steps;
 mod libraries;
 mod locate;
@@ -15,10 +24,12 @@ use std::{
 pub(crate) use gpus::local_gpus;
 pub(crate) use host::{HostCompiler, cc_build};
 use kernel_manifest::Capability;
-pub(crate) use libraries::{JitLink, LinkInput, Nvrtc, NvrtcOutput, Nvvm};
+pub(crate) use libraries::{
+    JitLink, LinkInput, LinkInputKind, Linked, Nvrtc, NvrtcOutput, Nvvm, NvvmOutput,
+};
 pub(crate) use nvcc::{Nvcc, flags_from_variables};
 
-/// A CUDA release.
+/// A CUDA release: its major and minor numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(pub u32, pub u32);
 
@@ -34,6 +45,7 @@ pub(crate) struct About {
     /// Such as "nvcc 13.0".
     pub name: String,
     pub version: Version,
+    /// The archs that it can compile for.
     pub archs: Vec<Capability>,
     /// The files that it consists of; the main one first.
     pub files: Vec<PathBuf>,
@@ -41,7 +53,9 @@ pub(crate) struct About {
     pub identity: String,
 }
 
-/// Changes when a file is replaced, without reading a hundred megabytes.
+/// A file's size and time of change, as text. This shows that a tool was replaced, without reading
+/// a hundred megabytes.
 fn stamp(path: &Path) -> String {
-    format!("{:?}", fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok())))
+    let size_and_time = fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok()));
+    format!("{size_and_time:?}")
 }

@@ -5,21 +5,25 @@ use std::{
     process::Command,
 };
 
-use kernel_manifest::Arch;
+use kernel_manifest::{Arch, Capability};
 
-use super::{About, HostCompiler, Version, locate, stamp};
+use super::{About, HostCompiler, Version, dry_run::DryRun, locate, stamp};
 use crate::{
     environment::Environment,
     error::{Error, Result, fail},
     exec::{Scratch, run},
 };
 
-/// nvcc adds these to its tools' command lines.
+/// nvcc adds the contents of these to its tools' command lines.
 const TOOL_VARIABLES: [&str; 6] =
     ["PTXAS_FLAGS", "CUDAFE_FLAGS", "OCG_FLAGS", "NVVM_FLAGS", "INCLUDES", "SYSTEM_INCLUDES"];
-/// Already folded into the plan.
-const ABSORBED_VARIABLES: [&str; 3] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"];
+/// We have applied these already, so nvcc must not see them and apply them again.
+const APPLIED_VARIABLES: [&str; 3] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"];
+/// The files that decide nvcc's output, beside those that [`Nvcc`] has a field for. The nvcc that
+/// we run may be a wrapper script, so the real one is among them.
+const OTHER_PARTS: [&str; 5] = ["nvcc", "nvcc.profile", "cicc", "ptxas", "cudafe++"];
 
+/// nvcc, with the host compiler that it runs and the rest of its toolkit.
 #[derive(Debug)]
 pub(crate) struct Nvcc {
     pub about: About,
@@ -29,87 +33,46 @@ pub(crate) struct Nvcc {
     /// Where the headers of the toolkit and of the host compiler lie.
     pub system_folders: Vec<PathBuf>,
     library_folders: Vec<PathBuf>,
+    /// The tool that packs and compresses images.
     pub fatbinary: PathBuf,
     pub libdevice_folder: PathBuf,
     path: PathBuf,
 }
 
 impl Nvcc {
+    /// Finds nvcc and asks it about itself. `host` is called only once there is an nvcc, so that a
+    /// missing toolkit is reported ahead of a missing host compiler.
     pub(crate) fn find(
         environment: &Environment,
         host: impl FnOnce() -> Result<HostCompiler>,
         scratch: &Scratch,
     ) -> Result<Self> {
-        let path = locate::nvcc(environment)?;
-        // nvcc finds its own files from the path that it was called by.
-        let path = match path.canonicalize() {
-            Ok(real) if path.is_symlink() && real.with_file_name("nvcc.profile").exists() => real,
-            _ => path,
-        };
+        let path = follow_link_into_toolkit(locate::nvcc(environment)?);
         let host = host()?;
-        let ask = |arguments: &[&str]| {
-            let log = run(command(&path, &host, environment, scratch).args(arguments))?.into_log();
-            log.map_err(|log| Error::new(format!("{} does not work:\n{log}", path.display())))
-        };
-        let banner = ask(&["--version"])?;
+
+        let invocation = Invocation { path: &path, host: &host, environment, scratch };
+        let banner = invocation.ask(&["--version"])?;
         let Some(version) = parse_version(&banner) else {
             fail!("{} does not look like nvcc; its --version says:\n{banner}", path.display());
         };
-        let codes = ask(&["--list-gpu-code"])?;
-        let mut archs: Vec<_> =
-            codes.lines().filter_map(|code| Some(code.parse::<Arch>().ok()?.capability)).collect();
-        archs.sort();
-        archs.dedup();
+        let archs = parse_archs(&invocation.ask(&["--list-gpu-code"])?);
+        let dry_run = DryRun::new(invocation.ask(&DryRun::ARGUMENTS)?);
 
-        // A dry run shows where this nvcc keeps its parts, even behind a wrapper script.
-        let steps = ask(&["-dryrun", "-E", "probe.cu"])?;
-        let setting = |name: &str| {
-            let prefix = format!("#$ {name}=");
-            steps
-                .lines()
-                .rev()
-                .find_map(|line| line.strip_prefix(&prefix))
-                .unwrap_or_default()
-                .trim()
-        };
-        let tool_folders = [setting("_HERE_"), setting("CICC_PATH")].map(PathBuf::from);
-        let tool = |name: &str| {
-            let folders =
-                tool_folders.iter().cloned().chain(std::env::split_paths(setting("PATH")));
-            folders.into_iter().find_map(|folder| environment.program(folder.join(name)))
-        };
-        let Some(fatbinary) = tool("fatbinary") else {
+        let Some(fatbinary) = dry_run.find_tool("fatbinary", environment) else {
             fail!("the toolkit of {} has no fatbinary; install it whole", path.display());
         };
-        let libdevice_folder = PathBuf::from(setting("NVVMIR_LIBRARY_DIR"));
+        let libdevice_folder = dry_run.libdevice_folder();
         let libdevice = libdevice_folder.join("libdevice.10.bc");
-        let parts =
-            [tool("nvcc"), tool("nvcc.profile"), tool("cicc"), tool("ptxas"), tool("cudafe++")];
         let mut files = vec![path.clone(), fatbinary.clone(), host.path.clone(), libdevice];
-        files.extend(parts.into_iter().flatten());
+        files.extend(OTHER_PARTS.iter().filter_map(|name| dry_run.find_tool(name, environment)));
+        let identity = identity(&banner, &host, &files, environment);
 
-        let stamps: Vec<_> = files.iter().map(|file| stamp(file)).collect();
-        let variables = TOOL_VARIABLES.map(|name| environment.get(name));
-        let identity = format!("{banner} {} {stamps:?} {variables:?}", host.identity());
-        let top = Path::new(setting("TOP"));
-        let library_folders =
-            quoted_paths(setting("LIBRARIES")).map(PathBuf::from).chain([top.join("lib")]);
-        // nvcc's list starts with what the user's variable of that name holds.
-        let users = environment.flags("INCLUDES").folders;
-        let toolkits = quoted_paths(setting("INCLUDES")).map(PathBuf::from);
-        let mut system_folders = host.own_folders(environment)?;
-        let mut include_folders = Vec::new();
-        for folder in toolkits.filter(|folder| !users.contains(folder)) {
-            include_folders.push(folder.display().to_string());
-            // gcc names the headers below `cccl` by their real paths.
-            include_folders.extend(folder.canonicalize().map(|real| real.display().to_string()));
-            system_folders.extend([folder.join("cccl"), folder]);
-        }
+        let header_folders = dry_run.header_folders(environment);
         Ok(Self {
             about: About { name: format!("nvcc {version}"), version, archs, files, identity },
-            include_folders,
-            library_folders: library_folders.filter(|folder| !folder.ends_with("stubs")).collect(),
-            system_folders,
+            include_folders: spellings_of(&header_folders),
+            system_folders: system_folders(&host, &header_folders, environment)?,
+            library_folders: dry_run.library_folders(),
             host,
             fatbinary,
             libdevice_folder,
@@ -125,16 +88,13 @@ impl Nvcc {
 
     /// The path of one of nvcc's own tools, such as `cicc`.
     pub(crate) fn tool(&self, name: &str) -> Option<&Path> {
-        self.about
-            .files
-            .iter()
-            .map(PathBuf::as_path)
-            .find(|file| file.file_stem().is_some_and(|stem| stem == name))
+        let mut files = self.about.files.iter().map(PathBuf::as_path);
+        files.find(|file| file.file_stem().is_some_and(|stem| stem == name))
     }
 
-    /// nvcc, run in `scratch`.
+    /// The command that runs nvcc in `scratch`.
     pub(crate) fn command(&self, environment: &Environment, scratch: &Scratch) -> Command {
-        command(&self.path, &self.host, environment, scratch)
+        Invocation { path: &self.path, host: &self.host, environment, scratch }.command()
     }
 }
 
@@ -151,30 +111,97 @@ pub(crate) fn flags_from_variables(environment: &Environment) -> Vec<String> {
     found
 }
 
-fn command(
-    nvcc: &Path,
-    host: &HostCompiler,
-    environment: &Environment,
-    scratch: &Scratch,
-) -> Command {
-    let mut command = environment.command(nvcc);
-    command.current_dir(scratch.path()).envs(host.variables.clone());
-    for variable in ABSORBED_VARIABLES {
-        command.env_remove(variable);
+/// All that it takes to run nvcc, which has to be done before there is an [`Nvcc`].
+struct Invocation<'a> {
+    path: &'a Path,
+    host: &'a HostCompiler,
+    environment: &'a Environment,
+    scratch: &'a Scratch,
+}
+
+impl Invocation<'_> {
+    fn command(&self) -> Command {
+        let mut command = self.environment.command(self.path);
+        command.current_dir(self.scratch.path()).envs(self.host.variables.clone());
+        for variable in APPLIED_VARIABLES {
+            command.env_remove(variable);
+        }
+        command.env("TMPDIR", self.scratch.path()).arg("-ccbin").arg(&self.host.path);
+        command
     }
-    command.env("TMPDIR", scratch.path()).arg("-ccbin").arg(&host.path);
-    command
+
+    /// Runs nvcc with `arguments`, and returns what it prints.
+    fn ask(&self, arguments: &[&str]) -> Result<String> {
+        let finished = run(self.command().args(arguments))?;
+        finished
+            .into_log()
+            .map_err(|log| Error::new(format!("{} does not work:\n{log}", self.path.display())))
+    }
+}
+
+/// nvcc finds its own files from the path that it was called by, so it does not work through a
+/// link. A link is followed only if it leads into a toolkit, where `nvcc.profile` lies beside nvcc.
+fn follow_link_into_toolkit(path: PathBuf) -> PathBuf {
+    if path.is_symlink()
+        && let Ok(real) = path.canonicalize()
+        && real.with_file_name("nvcc.profile").exists()
+    {
+        return real;
+    }
+    path
 }
 
 /// From "Cuda compilation tools, release 13.0, V13.0.88".
 fn parse_version(banner: &str) -> Option<Version> {
-    let (major, rest) = banner.split_once("release ")?.1.split_once('.')?;
-    Some(Version(major.parse().ok()?, rest.split(',').next()?.trim().parse().ok()?))
+    let (_, release) = banner.split_once("release ")?;
+    let (major, rest) = release.split_once('.')?;
+    let minor = rest.split(',').next()?.trim();
+    Some(Version(major.parse().ok()?, minor.parse().ok()?))
 }
 
-/// The paths in a list like `"-I/a" "-L/b"`.
-fn quoted_paths(list: &str) -> impl Iterator<Item = &str> {
-    let prefixes = ["-I", "-L", "/LIBPATH:"];
-    list.split('"')
-        .filter_map(move |word| prefixes.iter().find_map(|prefix| word.strip_prefix(prefix)))
+/// The capabilities in lines like `sm_80`, each once and in rising order.
+fn parse_archs(list: &str) -> Vec<Capability> {
+    let archs = list.lines().filter_map(|line| line.parse::<Arch>().ok());
+    let mut capabilities: Vec<_> = archs.map(|arch| arch.capability).collect();
+    capabilities.sort();
+    capabilities.dedup();
+    capabilities
+}
+
+/// A text that changes whenever nvcc's output might.
+fn identity(
+    banner: &str,
+    host: &HostCompiler,
+    files: &[PathBuf],
+    environment: &Environment,
+) -> String {
+    let stamps: Vec<_> = files.iter().map(|file| stamp(file)).collect();
+    let variables = TOOL_VARIABLES.map(|name| environment.get(name));
+    format!("{banner} {} {stamps:?} {variables:?}", host.identity())
+}
+
+/// Each folder as it is given and by its real path, which is how gcc names headers below `cccl`.
+fn spellings_of(folders: &[PathBuf]) -> Vec<String> {
+    let mut spellings = Vec::new();
+    for folder in folders {
+        spellings.push(folder.display().to_string());
+        if let Ok(real) = folder.canonicalize() {
+            spellings.push(real.display().to_string());
+        }
+    }
+    spellings
+}
+
+/// The host compiler's header folders, and then the toolkit's.
+fn system_folders(
+    host: &HostCompiler,
+    toolkit_folders: &[PathBuf],
+    environment: &Environment,
+) -> Result<Vec<PathBuf>> {
+    let mut folders = host.own_folders(environment)?;
+    for folder in toolkit_folders {
+        folders.push(folder.join("cccl"));
+        folders.push(folder.clone());
+    }
+    Ok(folders)
 }

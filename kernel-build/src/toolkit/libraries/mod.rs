@@ -1,37 +1,52 @@
 //! NVIDIA's compiler libraries, loaded when a build needs them.
+//!
+//! This file loads a library and calls its C functions. `nvrtc` compiles CUDA C++, `nvvm` compiles
+//! NVVM IR, `jit_link` links device code, and `nvfatbin` compresses NVRTC's images.
 
 mod jit_link;
+mod nvfatbin;
 mod nvrtc;
 mod nvvm;
 
 use std::{
-    ffi::{CString, c_char, c_int},
+    ffi::{CString, c_char, c_int, c_void},
     mem::ManuallyDrop,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-pub(crate) use jit_link::{JitLink, LinkInput};
+pub(crate) use jit_link::{JitLink, LinkInput, LinkInputKind, Linked};
 pub(crate) use nvrtc::{Nvrtc, NvrtcOutput};
-pub(crate) use nvvm::Nvvm;
+pub(crate) use nvvm::{Nvvm, NvvmOutput};
 
-use super::locate::{self, Part};
+use super::locate::{self, Found, Part};
 use crate::{
     environment::Environment,
-    error::{Error, Result},
+    error::{Error, Result, fail},
 };
 
-/// A program or link in progress. All three libraries hand out one kind of opaque pointer.
-type Handle = *mut std::ffi::c_void;
+/// The folders below a toolkit's root that may hold its libraries, best first.
+const UNIX_FOLDERS: [&str; 5] = ["lib64", "lib", "nvvm/lib64", "lib/*-linux-gnu", "targets/*/lib"];
+const WINDOWS_FOLDERS: [&str; 4] = ["bin", "bin/*", "nvvm/bin", "nvvm/bin/*"];
 
+/// The status with which the functions of every library report success.
+const SUCCESS: c_int = 0;
+
+/// A program, link or fatbin in progress. Each library hands out one kind of opaque pointer.
+type Handle = *mut c_void;
+
+/// A shared library of the toolkit.
 struct Library {
-    /// Never unloaded: these libraries leave threads and exit handlers behind.
-    handle: ManuallyDrop<libloading::Library>,
+    /// It is never unloaded, since these libraries leave threads and exit handlers behind.
+    loaded: ManuallyDrop<libloading::Library>,
     path: PathBuf,
     /// The root of its toolkit.
     root: PathBuf,
 }
 
 /// Calls a C function that returns a status: `call!(library, "name", value => Type, ...)`.
+///
+/// The result is an error only if the library lacks the function. Otherwise it is the status, for
+/// [`Library::check`]. The call is unsafe, and the types must be those of the C declaration.
 macro_rules! call {
     ($library:expr, $name:expr $(, $argument:expr => $ty:ty)* $(,)?) => {
         $library
@@ -42,108 +57,110 @@ macro_rules! call {
 use call;
 
 impl Library {
-    fn part(name: &str) -> Part<'_> {
-        let patterns = match cfg!(windows) {
-            true => ["bin", "bin/*", "nvvm/bin", "nvvm/bin/*"]
-                .map(|folder| format!("{folder}/{name}[0-9_]*[0-9].dll"))
-                .to_vec(),
-            false => ["lib64", "lib", "nvvm/lib64", "lib/*-linux-gnu", "targets/*/lib"]
-                .map(|folder| format!("{folder}/lib{name}.so.[0-9]*"))
-                .to_vec(),
-        };
-        Part { name, patterns }
-    }
-
+    /// Loads the library `name`, such as `nvrtc`, from the first toolkit that has it.
     fn find(name: &str, environment: &Environment) -> Result<Self> {
-        let (root, path) = locate::find(&Self::part(name), environment)?;
-        Self::open(&root, path)
+        Self::open(locate::find(&library_part(name), environment)?)
     }
 
-    /// Another library of the same toolkit.
+    /// Loads another library of the same toolkit.
     fn sibling(&self, name: &str) -> Option<Self> {
-        Self::open(&self.root, Self::part(name).below(&self.root)?).ok()
+        Self::open(library_part(name).below(&self.root)?).ok()
     }
 
-    fn open(root: &Path, path: PathBuf) -> Result<Self> {
+    fn open(Found { root, path }: Found) -> Result<Self> {
         // SAFETY: this is a library of NVIDIA's toolkit, whose initialisers are safe to run.
-        let handle = unsafe { libloading::Library::new(&path) };
-        let handle = handle
-            .map_err(|cause| Error::new(format!("cannot load {}: {cause:?}", path.display())))?;
-        Ok(Self { handle: ManuallyDrop::new(handle), path, root: root.to_owned() })
+        match unsafe { libloading::Library::new(&path) } {
+            Ok(loaded) => Ok(Self { loaded: ManuallyDrop::new(loaded), path, root }),
+            Err(cause) => fail!("cannot load {}: {cause:?}", path.display()),
+        }
     }
 
+    /// Looks up the function `name`.
+    ///
     /// # Safety
     ///
     /// `F` is the function's type.
     unsafe fn symbol<F: Copy>(&self, name: &str) -> Result<F> {
         // SAFETY: the caller vouches for the type, and the library stays loaded.
-        let symbol = unsafe { self.handle.get::<F>(name.as_bytes()) };
-        symbol.map(|symbol| *symbol).map_err(|_| {
-            Error::new(format!("{} has no {name}; use a newer CUDA toolkit", self.path.display()))
-        })
+        match unsafe { self.loaded.get::<F>(name.as_bytes()) } {
+            Ok(symbol) => Ok(*symbol),
+            Err(_) => fail!("{} has no {name}; use a newer CUDA toolkit", self.path.display()),
+        }
     }
 
-    /// Reads an output through the pair `<getter>Size` and `<getter>`.
+    /// Reads an output through a pair of functions, such as `nvrtcGetPTXSize` and `nvrtcGetPTX`.
+    /// `getter` names the second.
     ///
     /// # Safety
     ///
     /// `handle` is alive, and the two functions take it with a size and with a buffer.
-    unsafe fn output(&self, handle: Handle, getter: &str) -> Result<Vec<u8>> {
+    unsafe fn read_bytes(&self, handle: Handle, getter: &str) -> Result<Vec<u8>> {
+        let size_getter = format!("{getter}Size");
         let mut size = 0;
-        // SAFETY: the caller vouches for the functions, and the buffer has the size asked for.
-        unsafe {
-            self.check(
-                call!(self, &format!("{getter}Size"), handle => Handle, &mut size => *mut usize)?,
-                getter,
-            )?;
-            // nvJitLink leaves the final zero of a log out of its size.
-            let mut buffer = vec![0_u8; size + 1];
-            if size > 0 {
-                self.check(
-                    call!(self, getter, handle => Handle, buffer.as_mut_ptr() => *mut u8)?,
-                    getter,
-                )?;
-            }
-            buffer.truncate(size);
-            Ok(buffer)
+        // SAFETY: the caller vouches for the handle and the function.
+        let status =
+            unsafe { call!(self, &size_getter, handle => Handle, &mut size => *mut usize) }?;
+        self.check(status, getter)?;
+
+        // nvJitLink leaves the final zero of a log out of its size.
+        let mut buffer = vec![0_u8; size + 1];
+        if size > 0 {
+            // SAFETY: the caller vouches for both here too, and the buffer has the size asked for.
+            let status =
+                unsafe { call!(self, getter, handle => Handle, buffer.as_mut_ptr() => *mut u8) }?;
+            self.check(status, getter)?;
         }
+        buffer.truncate(size);
+        Ok(buffer)
     }
 
+    /// Like [`Self::read_bytes`], for an output that is a C string.
+    ///
     /// # Safety
     ///
-    /// As for [`Self::output`].
-    unsafe fn text(&self, handle: Handle, getter: &str) -> Result<String> {
+    /// As for [`Self::read_bytes`].
+    unsafe fn read_text(&self, handle: Handle, getter: &str) -> Result<String> {
         // SAFETY: the caller's duties are the same.
-        let bytes = unsafe { self.output(handle, getter) }?;
+        let bytes = unsafe { self.read_bytes(handle, getter) }?;
         Ok(String::from_utf8_lossy(&bytes).replace('\0', ""))
     }
 
+    /// Turns a status into a result. `doing` says what failed, such as "linking".
     fn check(&self, status: c_int, doing: &str) -> Result<()> {
-        match status {
-            0 => Ok(()),
-            _ => Err(Error::new(format!(
-                "{doing} in {} failed with status {status}",
-                self.path.display()
-            ))),
+        if status != SUCCESS {
+            fail!("{doing} in {} failed with status {status}", self.path.display());
         }
+        Ok(())
     }
 }
 
-/// A list of C strings.
-struct Strings {
-    pointers: Vec<*const c_char>,
-    _owned: Vec<CString>,
+/// What to look for to find the library `name`: `libnvrtc.so.13` or `nvrtc64_130_0.dll`, say.
+fn library_part(name: &str) -> Part<'_> {
+    let patterns = if cfg!(windows) {
+        WINDOWS_FOLDERS.iter().map(|folder| format!("{folder}/{name}[0-9_]*[0-9].dll")).collect()
+    } else {
+        UNIX_FOLDERS.iter().map(|folder| format!("{folder}/lib{name}.so.[0-9]*")).collect()
+    };
+    Part { name, patterns }
 }
 
-impl Strings {
+fn c_string(text: impl AsRef<[u8]>) -> Result<CString> {
+    CString::new(text.as_ref())
+        .map_err(|_| Error::new("a source or an option has a NUL byte; remove it"))
+}
+
+/// A list of strings in the form of C's `const char**`.
+struct CStrings {
+    pointers: Vec<*const c_char>,
+    /// What the pointers point into.
+    _strings: Vec<CString>,
+}
+
+impl CStrings {
     fn new(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
-        let owned = texts
-            .into_iter()
-            .map(|text| CString::new(text.as_ref()))
-            .collect::<Result<Vec<_>, _>>();
-        let owned =
-            owned.map_err(|_| Error::new("a source or an option has a NUL byte; remove it"))?;
-        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
+        let strings = texts.into_iter().map(c_string).collect::<Result<Vec<_>>>()?;
+        let pointers = strings.iter().map(|string| string.as_ptr()).collect();
+        Ok(Self { pointers, _strings: strings })
     }
 
     fn count(&self) -> c_int {
