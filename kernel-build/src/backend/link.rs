@@ -15,7 +15,7 @@ use crate::{
     exec::{Jobs, Priority},
     formats::{diagnostics, ptx::Ptx, ptxas::Log},
     model::WholeReason,
-    toolkit::{JitLink, LinkInput, Nvcc},
+    toolkit::{JitLink, LinkInput, LinkInputKind, Linked, Nvcc},
     typing::{Interface, Real},
 };
 
@@ -148,9 +148,13 @@ impl Step for Optimize<'_> {
         let inputs: Vec<_> = self
             .objects
             .iter()
-            .map(|object| (LinkInput::LtoIr, object.name.as_str(), &object.code[..]))
+            .map(|object| LinkInput {
+                kind: LinkInputKind::LtoIr,
+                name: &object.name,
+                bytes: &object.code,
+            })
             .collect();
-        let (ptx, _log) = self.linker.link(&inputs, &self.options)?;
+        let ptx = self.linker.link(&inputs, &self.options)?.output;
         Ok(Stored { data: (), bytes: ptx })
     }
 }
@@ -205,13 +209,18 @@ impl Step for Link<'_> {
         }
         let mut inputs = Vec::new();
         for (object, cubin) in self.objects.iter().zip(&cubins) {
-            inputs.push((LinkInput::Cubin, object.name.as_str(), &cubin[..]));
+            inputs.push(LinkInput { kind: LinkInputKind::Cubin, name: &object.name, bytes: cubin });
         }
         if let Some(archive) = &self.device_runtime {
-            inputs.push((LinkInput::Archive, "cudadevrt", archive));
+            inputs.push(LinkInput {
+                kind: LinkInputKind::Archive,
+                name: "cudadevrt",
+                bytes: archive,
+            });
         }
         let more: &[_] = if self.is_debug { &["-verbose", "-g"] } else { &["-verbose"] };
-        let (cubin, linker_log) = self.linker.link(&inputs, &link_options(arch, more))?;
+        let Linked { output: cubin, log: linker_log } =
+            self.linker.link(&inputs, &link_options(arch, more))?;
         scratch.write(CUBIN_FILE, cubin)?;
 
         let mut ptx = Ptx::parse(&all_ptx);

@@ -16,7 +16,7 @@ use crate::{
     formats::{demangle::demangle, diagnostics, ptx::Ptx},
     model::WholeReason,
     plan::Backend,
-    toolkit::{Nvcc, Nvvm},
+    toolkit::{Nvcc, Nvvm, NvvmOutput},
     typing::{Interface, KernelInterface, Name, check_against_ptx, from_ptx},
 };
 
@@ -92,7 +92,7 @@ impl Step for CompileIr<'_> {
     type Output = (String, Vec<String>);
 
     fn run(&self, _: &Context<'_>) -> Result<Stored<Self::Output>> {
-        let (ptx, log) = self.nvvm.compile(self.name, self.ir, &self.options)?;
+        let NvvmOutput { ptx, log } = self.nvvm.compile(self.name, self.ir, &self.options)?;
         Ok(Stored::data((ptx, diagnostics::warnings(&log))))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     cache::{Context, Step, Stored, append},
     error::{Error, Result},
     exec::{Jobs, Priority},
-    formats::{diagnostics, ptx::Ptx, ptxas::Log},
+    formats::{diagnostics, image::ImageKind, ptx::Ptx, ptxas::Log},
     model::WholeReason,
     paths::display_name,
     plan::{Preprocessor, Setting},
@@ -176,11 +176,11 @@ impl Step for MakeUnit<'_> {
         }
         let mut bytes = Vec::new();
         if target.cubin {
-            let image = nvrtc.pack(&output.cubin, false, target.arch)?;
+            let image = nvrtc.pack(&output.cubin, ImageKind::Cubin, target.arch)?;
             unit.images.cubin = Some(append(&mut bytes, &image));
         }
         if target.ptx {
-            let image = nvrtc.pack(output.ptx.as_bytes(), true, target.arch)?;
+            let image = nvrtc.pack(output.ptx.as_bytes(), ImageKind::Ptx, target.arch)?;
             unit.images.ptx = Some(append(&mut bytes, &image));
         }
         if keep_ptx {
