@@ -4,6 +4,7 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 use kernel_build::CacheFolder;
 
+// What to do with the compile cache. Clap would show a doc comment here as help.
 #[derive(Clone, Copy, Default, clap::Subcommand)]
 pub(crate) enum Action {
     /// Show where the cache is and how full (the default)
@@ -15,15 +16,18 @@ pub(crate) enum Action {
 
 pub(crate) fn run(action: Action) -> Result<String> {
     let folder = CacheFolder::from_environment()?;
-    let (path, usage) = (folder.path().display(), folder.usage());
-    let (entries, bytes) = (usage.entries, HumanBytes(usage.bytes));
-    Ok(match action {
+    let path = folder.path().display();
+    let usage = folder.usage();
+    let entries = usage.entries;
+    let bytes = HumanBytes(usage.bytes);
+    match action {
         Action::Size => {
-            format!("{path}: {entries} entries, {bytes} of {}", HumanBytes(usage.limit_bytes))
+            let limit = HumanBytes(usage.limit_bytes);
+            Ok(format!("{path}: {entries} entries, {bytes} of {limit}"))
         }
         Action::Clean => {
             folder.clean()?;
-            format!("Removed {entries} entries ({bytes}) from {path}.")
+            Ok(format!("Removed {entries} entries ({bytes}) from {path}."))
         }
-    })
+    }
 }

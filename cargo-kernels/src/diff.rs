@@ -1,11 +1,18 @@
 //! `cargo kernels diff`
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, bail, ensure};
 use kernel_build::{Baseline, BuildReport, Change};
 
-use crate::{Answer, cargo::Selection, table};
+use crate::{
+    Answer,
+    cargo::Selection,
+    table::{self, Format},
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,68 +29,98 @@ pub(crate) struct Arguments {
     selection: Selection,
 }
 
+const HEADER: [&str; 5] = ["verdict", "source", "kernel", "arch", "change"];
+
+/// One baseline, beside the new figures of the files that it covers.
+struct Comparison {
+    path: PathBuf,
+    baseline: Baseline,
+    report: BuildReport,
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<Answer> {
     let package = arguments.selection.package()?;
-    // This keeps `deny_regressions` from ending the build before there is a report.
+    // A dry run keeps `deny_regressions` from ending the build before there is a report.
     let report = arguments.selection.report_of(&package, "KERNEL_UPDATE_BASELINE", "dry-run")?;
-    let parts = by_baseline(&report, arguments.baseline.as_ref());
-    ensure!(
-        !parts.is_empty(),
-        "no baseline is named; pass --baseline, or add `.baseline(\"kernels.json\")` in build.rs"
-    );
+    let comparisons = read_baselines(&report, arguments)?;
+
     let mut changes = Vec::new();
-    let mut baselines = Vec::new();
-    for (path, part) in &parts {
-        let baseline = match (path.exists(), arguments.update) {
-            (true, _) => Baseline::read(path)?,
-            (false, true) => Baseline::default(),
-            (false, false) => bail!("{} does not exist; make it with --update", path.display()),
-        };
-        changes.extend(baseline.changes(part));
-        baselines.push(baseline);
+    for comparison in &comparisons {
+        changes.extend(comparison.baseline.changes(&comparison.report));
     }
+    // Regressions come first.
     changes.sort_by_key(|change| !change.is_worse());
-    let cells = |change: &Change| {
-        let verdict = match (change.is_worse(), change.figures.is_empty()) {
-            (true, _) => "worse",
-            (false, false) => "better",
-            (false, true) => "new",
-        };
-        vec![
-            verdict.to_owned(),
-            change.location.to_string(),
-            change.kernel.clone(),
-            change.arch.number(),
-            change.describe(),
-        ]
-    };
-    let rows: Vec<_> = changes.iter().map(cells).collect();
-    let mut text = match rows.is_empty() {
-        true => "No kernel differs from the baseline.".to_owned(),
-        false => table::render(
-            &["verdict", "source", "kernel", "arch", "change"],
-            &rows,
-            arguments.markdown,
-        ),
-    };
+    let format = if arguments.markdown { Format::Markdown } else { Format::Terminal };
+    let mut text = describe_changes(&changes, format);
+
     if arguments.update {
         text.push('\n');
-        for (mut baseline, (path, part)) in baselines.into_iter().zip(&parts) {
-            baseline.update(part);
-            baseline.write(path)?;
+        for Comparison { path, mut baseline, report } in comparisons {
+            baseline.update(&report);
+            baseline.write(&path)?;
             text += &format!("\nUpdated {}.", path.display());
         }
     }
     Ok(Answer { text, is_good: arguments.update || !changes.iter().any(Change::is_worse) })
 }
 
-/// Each baseline, with the files that it guards. One that is `chosen` guards them all.
-fn by_baseline(report: &BuildReport, chosen: Option<&PathBuf>) -> BTreeMap<PathBuf, BuildReport> {
-    let mut parts = BTreeMap::<_, BuildReport>::new();
+/// Reads each baseline that covers a file of `report`. With `--update`, a missing one is empty.
+fn read_baselines(report: &BuildReport, arguments: &Arguments) -> Result<Vec<Comparison>> {
+    let reports = split_by_baseline(report, arguments.baseline.as_deref());
+    ensure!(
+        !reports.is_empty(),
+        "no baseline is named; pass --baseline, or add `.baseline(\"kernels.json\")` in build.rs"
+    );
+    let mut comparisons = Vec::new();
+    for (path, report) in reports {
+        let baseline = if path.exists() {
+            Baseline::read(&path)?
+        } else if arguments.update {
+            Baseline::default()
+        } else {
+            bail!("{} does not exist; make it with --update", path.display());
+        };
+        comparisons.push(Comparison { path, baseline, report });
+    }
+    Ok(comparisons)
+}
+
+/// Groups the files of `report` by the path of their baseline. A `chosen` one covers them all.
+fn split_by_baseline(
+    report: &BuildReport,
+    chosen: Option<&Path>,
+) -> BTreeMap<PathBuf, BuildReport> {
+    let mut reports = BTreeMap::<_, BuildReport>::new();
     for file in &report.files {
-        if let Some(path) = chosen.or(file.baseline.as_ref()) {
-            parts.entry(path.clone()).or_default().files.push(file.clone());
+        if let Some(path) = chosen.or(file.baseline.as_deref()) {
+            reports.entry(path.to_owned()).or_default().files.push(file.clone());
         }
     }
-    parts
+    reports
+}
+
+fn describe_changes(changes: &[Change], format: Format) -> String {
+    if changes.is_empty() {
+        return "No kernel differs from the baseline.".to_owned();
+    }
+    let rows: Vec<_> = changes.iter().map(cells).collect();
+    table::render(&HEADER, &rows, format)
+}
+
+/// One row of the table, in the order of [`HEADER`].
+fn cells(change: &Change) -> Vec<String> {
+    let verdict = if change.is_worse() {
+        "worse"
+    } else if change.figures.is_empty() {
+        "new"
+    } else {
+        "better"
+    };
+    vec![
+        verdict.to_owned(),
+        change.location.to_string(),
+        change.kernel.clone(),
+        change.arch.number(),
+        change.describe(),
+    ]
 }

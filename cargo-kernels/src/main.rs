@@ -8,10 +8,15 @@ mod pack;
 mod report;
 mod table;
 
-use std::{io, process::ExitCode};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+// Cargo runs `cargo kernels ARGUMENTS` as `cargo-kernels kernels ARGUMENTS`.
 #[derive(Parser)]
 #[command(name = "cargo", bin_name = "cargo")]
 enum Cargo {
@@ -49,27 +54,35 @@ impl From<String> for Answer {
     }
 }
 
+/// Exits with 0 if all is well, 1 if the command found a problem, and 2 if it failed.
 fn main() -> ExitCode {
     let Cargo::Kernels(command) = Cargo::parse();
-    let answer = match command {
-        Command::Report(arguments) => report::run(&arguments).map(Answer::from),
-        Command::Diff(arguments) => diff::run(&arguments),
-        Command::Doctor => Ok(doctor::run()),
-        Command::Cache { action } => cache::run(action.unwrap_or_default()).map(Answer::from),
-        Command::Pack(arguments) => pack::run(&arguments).map(Answer::from),
-    };
-    let printed = answer.and_then(|Answer { text, is_good }| {
-        match io::Write::write_all(&mut io::stdout(), format!("{}\n", text.trim_end()).as_bytes()) {
-            // As when the reader is `head`.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(is_good),
-        }
-    });
-    match printed {
-        Ok(is_good) => ExitCode::from(u8::from(!is_good)),
+    match run(command) {
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::from(2)
         }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    let answer: Answer = match command {
+        Command::Report(arguments) => report::run(&arguments)?.into(),
+        Command::Diff(arguments) => diff::run(&arguments)?,
+        Command::Doctor => doctor::run(),
+        Command::Cache { action } => cache::run(action.unwrap_or_default())?.into(),
+        Command::Pack(arguments) => pack::run(&arguments)?.into(),
+    };
+    print(&answer.text)?;
+    Ok(if answer.is_good { ExitCode::SUCCESS } else { ExitCode::from(1) })
+}
+
+/// Unlike `println!`, this accepts a reader that stops early, as `head` does.
+fn print(text: &str) -> io::Result<()> {
+    let text = format!("{}\n", text.trim_end());
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
     }
 }

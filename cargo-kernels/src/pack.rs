@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
+use kernel_build::BuildReport;
 
 use crate::cargo::Selection;
 
@@ -24,19 +25,24 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String> {
         !report.bundles.is_empty(),
         "there is nowhere to pack to; add `.bundle(\"kernels.bundle\")` in build.rs"
     );
-    let archs: BTreeSet<_> =
-        report.files.iter().flat_map(|file| &file.targets).map(|target| target.arch).collect();
-    let archs: Vec<_> = archs.iter().map(ToString::to_string).collect();
-    let describe = |path: &std::path::PathBuf| {
-        let bytes = path
+
+    let mut text = String::new();
+    for path in &report.bundles {
+        let metadata = path
             .metadata()
-            .with_context(|| format!("the build did not write {}", path.display()))?
-            .len();
-        Ok(format!("Packed {} ({}).\n", path.display(), HumanBytes(bytes)))
-    };
-    Ok(format!(
-        "{}Archs: {}.",
-        report.bundles.iter().map(describe).collect::<Result<String>>()?,
-        archs.join(", ")
-    ))
+            .with_context(|| format!("the build did not write {}", path.display()))?;
+        text += &format!("Packed {} ({}).\n", path.display(), HumanBytes(metadata.len()));
+    }
+    text += &format!("Archs: {}.", list_archs(&report));
+    Ok(text)
+}
+
+/// Each arch that any file was built for, once and in order.
+fn list_archs(report: &BuildReport) -> String {
+    let mut archs = BTreeSet::new();
+    for file in &report.files {
+        archs.extend(file.targets.iter().map(|target| target.arch));
+    }
+    let names: Vec<_> = archs.iter().map(ToString::to_string).collect();
+    names.join(", ")
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use kernel_build::{Figure, KernelReport};
 
 use crate::{
-    cargo::{Selection, package_name},
-    table,
+    cargo::Selection,
+    table::{self, Format},
 };
 
 #[derive(clap::Args)]
@@ -56,71 +56,102 @@ const HEADER: [&str; 12] = [
     "occupancy %",
 ];
 
+/// One kernel on one arch.
+struct Row<'a> {
+    package: &'a str,
+    kernel: &'a KernelReport,
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<String> {
-    let reports = arguments.selection.reports(&[])?;
-    if reports.is_empty() {
+    let packages = arguments.selection.reports(&[])?;
+    if packages.is_empty() {
         bail!(
-            "no package in this build uses kernel-build; if it is behind a feature, add `-- --features NAME`"
+            "no package in this build uses kernel-build; if it is behind a feature, add \
+             `-- --features NAME`"
         );
     }
-    let all = reports
-        .iter()
-        .flat_map(|(id, report)| report.kernels().map(|(_, kernel)| (package_name(id), kernel)));
-    let filter = arguments.filter.as_deref().unwrap_or_default();
-    let is_wanted = |kernel: &KernelReport| {
-        (kernel.name.contains(filter) || kernel.location.file.contains(filter))
-            && (kernel.resources.spills() || !arguments.spills)
-    };
-    let mut rows: Vec<_> = all.filter(|(_, kernel)| is_wanted(kernel)).collect();
-    let mut most_first =
-        |figure: Figure| rows.sort_by_key(|(_, kernel)| Reverse(figure.of(&kernel.resources)));
-    match arguments.sort {
-        Order::Source => {}
-        Order::Registers => most_first(Figure::Registers),
-        Order::Spills => most_first(Figure::SpillBytes),
-        Order::Stack => most_first(Figure::StackBytes),
-        Order::Shared => most_first(Figure::SharedBytes),
-        Order::Occupancy => rows.sort_by_key(|(_, kernel)| Figure::Occupancy.of(&kernel.resources)),
-        Order::Name => rows.sort_by_key(|(_, kernel)| &kernel.name),
+    let mut rows = Vec::new();
+    for package in &packages {
+        for (_, kernel) in package.report.kernels() {
+            if arguments.selects(kernel) {
+                rows.push(Row { package: package.package_name(), kernel });
+            }
+        }
     }
+    sort(&mut rows, arguments.sort);
+
     if arguments.json {
-        let object = |(package, kernel): &(&str, &KernelReport)| {
-            let mut object = serde_json::to_value(kernel)?;
-            object["package"] = (*package).into();
-            Ok(object)
-        };
-        return Ok(serde_json::to_string_pretty(
-            &rows.iter().map(object).collect::<Result<Vec<_>>>()?,
-        )?);
+        return to_json(&rows);
     }
     if rows.is_empty() {
         return Ok("No kernel matches.".to_owned());
     }
-    Ok(table::render(
-        &HEADER,
-        &rows.iter().map(|(package, kernel)| cells(package, kernel)).collect::<Vec<_>>(),
-        arguments.markdown,
-    ))
+    let cells: Vec<_> = rows.iter().map(Row::cells).collect();
+    let format = if arguments.markdown { Format::Markdown } else { Format::Terminal };
+    Ok(table::render(&HEADER, &cells, format))
 }
 
-fn cells(package: &str, kernel: &KernelReport) -> Vec<String> {
-    let used = kernel.resources;
-    let texts = [
-        package.to_owned(),
-        kernel.location.to_string(),
-        kernel.name.clone(),
-        kernel.arch.number(),
-    ];
-    let figures = [
-        used.registers,
-        used.spill_store_bytes,
-        used.spill_load_bytes,
-        used.stack_bytes,
-        used.shared_bytes,
-        used.constant_bytes,
-        used.largest_block,
-    ];
-    let occupancy =
-        used.occupancy.map_or("?".to_owned(), |occupancy| occupancy.percent.to_string());
-    texts.into_iter().chain(figures.map(|figure| figure.to_string())).chain([occupancy]).collect()
+impl Arguments {
+    /// Whether `kernel` passes the filter and `--spills`.
+    fn selects(&self, kernel: &KernelReport) -> bool {
+        if self.spills && !kernel.resources.spills() {
+            return false;
+        }
+        match &self.filter {
+            Some(text) => kernel.name.contains(text) || kernel.location.file.contains(text),
+            None => true,
+        }
+    }
+}
+
+/// The worst figure comes first: the lowest occupancy, or the highest of any other.
+fn sort(rows: &mut [Row<'_>], order: Order) {
+    match order {
+        Order::Source => {}
+        Order::Name => rows.sort_by_key(|row| &row.kernel.name),
+        Order::Registers => sort_highest_first(rows, Figure::Registers),
+        Order::Spills => sort_highest_first(rows, Figure::SpillBytes),
+        Order::Stack => sort_highest_first(rows, Figure::StackBytes),
+        Order::Shared => sort_highest_first(rows, Figure::SharedBytes),
+        Order::Occupancy => rows.sort_by_key(|row| Figure::Occupancy.of(&row.kernel.resources)),
+    }
+}
+
+fn sort_highest_first(rows: &mut [Row<'_>], figure: Figure) {
+    rows.sort_by_key(|row| Reverse(figure.of(&row.kernel.resources)));
+}
+
+fn to_json(rows: &[Row<'_>]) -> Result<String> {
+    let mut objects = Vec::new();
+    for row in rows {
+        let mut object = serde_json::to_value(row.kernel)?;
+        object["package"] = row.package.into();
+        objects.push(object);
+    }
+    Ok(serde_json::to_string_pretty(&objects)?)
+}
+
+impl Row<'_> {
+    /// The cells of the table, in the order of [`HEADER`].
+    fn cells(&self) -> Vec<String> {
+        let resources = self.kernel.resources;
+        let occupancy = match resources.occupancy {
+            Some(occupancy) => occupancy.percent.to_string(),
+            None => table::UNKNOWN_NUMBER.to_owned(),
+        };
+        vec![
+            self.package.to_owned(),
+            self.kernel.location.to_string(),
+            self.kernel.name.clone(),
+            self.kernel.arch.number(),
+            resources.registers.to_string(),
+            resources.spill_store_bytes.to_string(),
+            resources.spill_load_bytes.to_string(),
+            resources.stack_bytes.to_string(),
+            resources.shared_bytes.to_string(),
+            resources.constant_bytes.to_string(),
+            resources.largest_block.to_string(),
+            occupancy,
+        ]
+    }
 }
