@@ -11,28 +11,38 @@ use kernel_manifest::Capability;
 /// can also run without a GPU asks here first.
 pub fn driver_version() -> Option<(u32, u32)> {
     static VERSION: OnceLock<Option<(u32, u32)>> = OnceLock::new();
-    *VERSION.get_or_init(|| {
-        let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-        let mut version: c_int = 0;
-        // SAFETY: this is NVIDIA's driver, whose initialisers are safe to run, and the symbol has
-        // the signature that `cuda.h` gives it.
-        let status = unsafe {
-            let library = libloading::Library::new(name).ok()?;
-            type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
-            let status = library.get::<GetVersion>(b"cuDriverGetVersion\0").ok()?(&mut version);
-            // cudarc is about to load it too.
-            std::mem::forget(library);
-            status
-        };
-        let version = u32::try_from(version).ok().filter(|version| status == 0 && *version > 0)?;
-        Some((version / 1000, version % 1000 / 10))
-    })
+    *VERSION.get_or_init(query_driver_version)
+}
+
+/// Opens the driver's library without cudarc, which would panic if it is missing.
+fn query_driver_version() -> Option<(u32, u32)> {
+    type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
+
+    let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+    // SAFETY: this is NVIDIA's driver, whose initialisers are safe to run.
+    let library = unsafe { libloading::Library::new(name) }.ok()?;
+    // SAFETY: the symbol has the signature that `cuda.h` gives it.
+    let get_version = unsafe { library.get::<GetVersion>(b"cuDriverGetVersion\0") }.ok()?;
+    let mut version: c_int = 0;
+    // SAFETY: `version` is valid for the write.
+    let status = unsafe { get_version(&mut version) };
+    // The library stays open, since cudarc is about to load it too.
+    std::mem::forget(library);
+    if status != 0 || version <= 0 {
+        return None;
+    }
+    // CUDA 12.9 is 12090.
+    let version = version.cast_unsigned();
+    Some((version / 1000, version % 1000 / 10))
 }
 
 /// How many GPUs the driver offers; 0 if there is no driver. Never panics.
 pub fn gpu_count() -> usize {
-    let count = driver_version().and_then(|_| CudaContext::device_count().ok());
-    count.and_then(|count| count.try_into().ok()).unwrap_or(0)
+    if driver_version().is_none() {
+        return 0;
+    }
+    let count = CudaContext::device_count().unwrap_or(0);
+    usize::try_from(count).unwrap_or(0)
 }
 
 /// The limits of one GPU that launches are checked against.
@@ -47,13 +57,14 @@ pub(crate) struct Device {
 impl Device {
     pub(crate) fn of(context: &CudaContext) -> Result<Self, DriverError> {
         let (major, minor) = context.compute_capability()?;
-        let attribute = |which| context.attribute(which).map(i32::cast_unsigned);
+        let multiprocessors =
+            context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let shared_bytes_per_block =
+            context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         Ok(Self {
             capability: Capability { major: major as u8, minor: minor as u8 },
-            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared_bytes_per_block: attribute(
-                Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-            )?,
+            multiprocessors: multiprocessors.cast_unsigned(),
+            shared_bytes_per_block: shared_bytes_per_block.cast_unsigned(),
         })
     }
 }

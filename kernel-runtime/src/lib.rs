@@ -15,6 +15,7 @@
 //! Loads go to the [`log`] target `kernel_runtime::load`, evictions to `kernel_runtime::cache`.
 
 mod argument;
+mod capture;
 mod context;
 mod driver;
 mod embedded;
@@ -23,27 +24,25 @@ mod function;
 mod graph;
 mod launch;
 mod load;
-mod module;
 pub mod types;
 mod undocumented;
 mod variable;
 
 pub use argument::{
-    Arguments, DevicePointer, In, Input, Null, Out, Output, Reinterpret, Signature, Takes, Void,
-    VoidInput, VoidOutput, WriteShared,
+    DevicePointer, In, Input, Null, Out, Output, Reinterpret, Takes, Void, VoidInput, VoidOutput,
+    WriteShared,
 };
 pub use cudarc;
 pub use driver::{driver_version, gpu_count};
 pub use embedded::{ImageKind, Kernel, KernelBuild, Parameter};
 pub use error::{Error, ErrorKind};
 pub use float8;
-pub use function::{Function, Untyped};
+pub use function::{Arguments, Function, Signature, Untyped};
 pub use graph::{BufferVisitor, Buffers, Graph};
 pub use half;
 pub use kernel_manifest::{Arch, Capability, Occupancy, Resources, Suffix};
 pub use launch::{Dimensions, Elements, Launch};
-pub use load::{CacheStatistics, ModuleCache};
-pub use module::Module;
+pub use load::{CacheStatistics, Module, ModuleCache};
 pub use variable::{Constant, Variable};
 
 /// Embeds a file that `build.rs` compiled, as a module with one wrapper per kernel.
@@ -79,7 +78,7 @@ macro_rules! include_kernel {
     };
 }
 
-/// No lock here guards an invariant that a panic could break.
+/// Locks `mutex` even if it is poisoned. No lock here guards an invariant that a panic could break.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

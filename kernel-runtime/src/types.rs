@@ -11,6 +11,7 @@ use cudarc::driver::{DeviceRepr, ValidAsZeroBits, sys};
 pub use float8::{F8E4M3, F8E5M2};
 pub use half::{bf16, f16};
 
+/// Lets types whose every bit pattern is valid be passed to kernels and kept in device memory.
 macro_rules! plain_data {
     ($($name:ty),*) => {$(
         // SAFETY: the type has C's layout, and every bit pattern is a value of it.
@@ -20,11 +21,15 @@ macro_rules! plain_data {
     )*};
 }
 
+/// Defines one vector type. Its fields default to the value after the `;`, or else to zero.
 macro_rules! vector {
     ($name:ident, $align:literal, $element:ty, $length:literal, $($field:ident)*) => {
         vector!($name, $align, $element, $length, $($field)*; Default::default());
     };
-    ($name:ident, $align:literal, $element:ty, $length:literal, $($field:ident)*; $default:expr) => {
+    (
+        $name:ident, $align:literal, $element:ty, $length:literal, $($field:ident)*;
+        $default:expr
+    ) => {
         #[doc = concat!("CUDA's `", stringify!($name), "`.")]
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[repr(C, align($align))]
@@ -48,6 +53,9 @@ macro_rules! vector {
     };
 }
 
+/// Defines the vectors of one to four elements of each type.
+///
+/// The three numbers are alignments in bytes: of one or three elements, of two, and of four.
 macro_rules! vectors {
     ($($element:ty: $one:ident $two:ident $three:ident $four:ident,
        $align:literal $align2:literal $align4:literal;)*) => {$(
@@ -143,6 +151,7 @@ plain_data!(Bool, TextureObject, SurfaceObject, TensorMap);
 pub struct Unaligned<T: Copy>(pub T);
 
 /// Bytes of a struct that hold nothing. `new` and `..Default::default()` fill them in for you.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Padding<const N: usize>(MaybeUninit<[u8; N]>);

@@ -1,10 +1,12 @@
 //! All that relies on what cudarc does but does not promise. Most of it orders buffers.
 //!
+//! A *handle* here is cudarc's `CudaContext`. Several can stand for one context of the driver's.
+//!
 //! cudarc gives each buffer a *write event* and a *read event*, and frees it on its *home*, the
 //! stream that allocated it. We keep one rule: **each launch or replay that uses a buffer waits
-//! for its write event and then records it**, even if it only reads. That event so stands for all
-//! our uses, and cudarc waits for it before its own work and before the free. The read event would
-//! not do, since it forgets each reader when the next one comes.
+//! for its write event and then records it**, even if it only reads. That event therefore stands
+//! for all our uses, and cudarc waits for it before its own work and before the free. The read
+//! event would not do, since it forgets each reader when the next one comes.
 //!
 //! Each reliance has a test of its name in `tests/tests/ordering/cudarc.rs`:
 //!
@@ -36,11 +38,17 @@ use cudarc::driver::{
 };
 
 use crate::{
-    argument::Access,
-    context::{is_same, is_same_stream},
-    graph::outside_capture,
+    capture::outside_capture,
+    context::{is_same_context, is_same_stream},
     lock,
 };
+
+/// What a kernel may do to a buffer.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
 
 /// One launch or replay, ordered with all other work on its buffers.
 ///
@@ -48,7 +56,8 @@ use crate::{
 /// [`finish`](Self::finish). The stream's context is current throughout, and owns the buffers.
 pub(crate) struct Submission<'a> {
     stream: &'a CudaStream,
-    gate: &'static Gate,
+    event_lock: &'static EventLock,
+    /// The lock's count when this submission began.
     finished_before: u64,
 }
 
@@ -61,22 +70,25 @@ pub(crate) struct BufferUse<'a> {
 }
 
 /// Keeps two threads that share a buffer from recording over each other's use of it.
+///
+/// Each lock has a cache line of its own.
 #[repr(align(64))]
-struct Gate {
-    recording: Mutex<()>,
+struct EventLock {
+    /// Held while a submission records its events.
+    mutex: Mutex<()>,
     /// How many submissions have recorded their uses.
     finished: AtomicU64,
 }
 
-/// Contexts are spread over several gates, so that threads on different GPUs seldom share one.
-static GATES: [Gate; 61] =
-    [const { Gate { recording: Mutex::new(()), finished: AtomicU64::new(0) } }; 61];
+/// Contexts are spread over several locks, so that threads on different GPUs seldom share one.
+static EVENT_LOCKS: [EventLock; 61] =
+    [const { EventLock { mutex: Mutex::new(()), finished: AtomicU64::new(0) } }; 61];
 
 impl<'a> Submission<'a> {
     #[inline]
     pub(crate) fn new(stream: &'a CudaStream) -> Self {
-        let gate = &GATES[stream.context().cu_ctx().addr() % GATES.len()];
-        Self { stream, gate, finished_before: gate.finished.load(Ordering::Acquire) }
+        let event_lock = &EVENT_LOCKS[stream.context().cu_ctx().addr() % EVENT_LOCKS.len()];
+        Self { stream, event_lock, finished_before: event_lock.finished.load(Ordering::Acquire) }
     }
 
     /// Makes the stream wait for the earlier work on `buffer`.
@@ -88,11 +100,15 @@ impl<'a> Submission<'a> {
     ) -> Result<BufferUse<'a>, DriverError> {
         let home = buffer.stream();
         keep_ordered(home, self.stream)?;
+        // `view_ptr` waits for the write event, and leaves a failure in the stream's handle.
         let (address, guard) = buffer.slice(..).view_ptr(self.stream);
-        let read_event = disarm(guard);
+        let read_event = forget_guard(guard);
         if home.context().is_managing_stream_synchronization() {
             self.stream.context().check_err()?;
-            if let (Access::Write, Some(read_event)) = (access, read_event) {
+            // A write must also wait for cudarc's own reads, such as a copy to the host.
+            if access == Access::Write
+                && let Some(read_event) = read_event
+            {
                 self.wait(read_event)?;
             }
         }
@@ -109,13 +125,16 @@ impl<'a> Submission<'a> {
         if uses.peek().is_none() {
             return Ok(());
         }
-        let _turn = lock(&self.gate.recording);
-        let was_overtaken = self.gate.finished.load(Ordering::Acquire) != self.finished_before;
+        let _guard = lock(&self.event_lock.mutex);
+        let was_overtaken =
+            self.event_lock.finished.load(Ordering::Acquire) != self.finished_before;
         let recorded = uses.try_for_each(|buffer_use| self.record(buffer_use, was_overtaken));
-        self.gate.finished.fetch_add(1, Ordering::Release);
+        self.event_lock.finished.fetch_add(1, Ordering::Release);
         recorded
     }
 
+    /// Whether the use must be recorded in the buffer's write event.
+    ///
     /// Only the default stream can do without events, as [`keep_ordering_on`] waits for it.
     #[inline]
     fn must_record(&self, buffer_use: &BufferUse<'_>) -> bool {
@@ -124,10 +143,13 @@ impl<'a> Submission<'a> {
         !is_only_stream && owner.is_event_tracking() && buffer_use.read_event.is_some()
     }
 
+    /// Records the buffer's write event. `was_overtaken` says that another submission has finished
+    /// since this one began.
     fn record(&self, buffer_use: &BufferUse<'_>, was_overtaken: bool) -> Result<(), DriverError> {
         let stream = self.stream.cu_stream();
         let Some(write_event) = buffer_use.write_event() else {
-            // A cudarc whose views have changed costs speed, and never order.
+            // This release of cudarc lays out its views in another way. Waiting on the host is
+            // slow, but keeps the order.
             // SAFETY: the stream is alive.
             return unsafe { result::stream::synchronize(stream) };
         };
@@ -148,10 +170,11 @@ impl<'a> Submission<'a> {
 }
 
 impl<'a> BufferUse<'a> {
-    /// cudarc hands out the write event only to a `&mut`, though every view points to it.
+    /// Finds the buffer's write event inside the view.
     ///
-    /// A view has five words, in an order that rustc chooses. Four have values that we know, so
-    /// the event is behind the fifth. `None` if the view is not like that.
+    /// cudarc hands out that event only to a `&mut`, though every view points to it. A view has
+    /// five words, in an order that rustc chooses. Four have values that we know, so the event is
+    /// behind the fifth. `None` if the view is not like that.
     fn write_event(&self) -> Option<&'a CudaEvent> {
         type Words = [*const Option<CudaEvent>; 5];
         if size_of::<CudaView<'_, u8>>() != size_of::<Words>() {
@@ -164,6 +187,7 @@ impl<'a> BufferUse<'a> {
         let known = [self.address as usize, self.buffer.len(), read_event, home];
         let mut unknown = words.into_iter().filter(|word| !known.contains(&word.addr()));
         let write_event = unknown.next()?;
+        // Both events are fields of one `CudaSlice`, so they lie close together.
         let is_in_same_slice = write_event.addr().abs_diff(read_event) < size_of::<CudaSlice<u8>>();
         if unknown.next().is_some() || !is_in_same_slice {
             return None;
@@ -173,9 +197,11 @@ impl<'a> BufferUse<'a> {
     }
 }
 
-/// Keeps the guard of a read from recording over the buffer's last reader, and gives its event.
+/// Forgets the guard that cudarc returns for a read, and gives the buffer's read event.
+///
+/// Dropping the guard would record that event, which would then forget the buffer's last reader.
 #[inline]
-fn disarm(guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
+fn forget_guard(guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
     match *ManuallyDrop::new(guard) {
         SyncOnDrop::Record(Some((read_event, _))) => Some(read_event),
         _ => None,
@@ -186,11 +212,11 @@ fn disarm(guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
 ///
 /// A failure is left in the stream's handle, as cudarc does.
 pub(crate) fn address_after_writes<T>(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> u64 {
-    if is_same(buffer.stream().context(), stream.context()) {
+    if is_same_context(buffer.stream().context(), stream.context()) {
         stream.context().record_err(keep_ordered(buffer.stream(), stream));
     }
     let (address, guard) = buffer.device_ptr(stream);
-    disarm(guard);
+    forget_guard(guard);
     address
 }
 
@@ -200,7 +226,10 @@ pub(crate) fn address_after_writes<T>(buffer: &impl DevicePtr<T>, stream: &CudaS
 fn keep_ordered(home: &CudaStream, stream: &CudaStream) -> Result<(), DriverError> {
     // A borrowed stream is not counted, though the default stream is always there beside it.
     let is_known_to_cudarc = home.cu_stream().is_null() || home.context().is_in_multi_stream_mode();
-    if (is_same_stream(home, stream) && is_known_to_cudarc) || !home.context().is_event_tracking() {
+    if is_same_stream(home, stream) && is_known_to_cudarc {
+        return Ok(());
+    }
+    if !home.context().is_event_tracking() {
         return Ok(());
     }
     keep_ordering_on(home.context())?;
@@ -210,7 +239,9 @@ fn keep_ordered(home: &CudaStream, stream: &CudaStream) -> Result<(), DriverErro
     Ok(())
 }
 
-/// The handles that [`keep_ordering_on`] has seen to. Each `Weak` keeps its address from reuse.
+/// The handles whose ordering [`keep_ordering_on`] has turned on.
+///
+/// They are told apart by address, and each `Weak` keeps its address from being used again.
 static ORDERED_HANDLES: RwLock<Vec<Weak<CudaContext>>> = RwLock::new(Vec::new());
 
 /// Turns cudarc's ordering on for as long as `handle` lives, unless the user has turned it off.
@@ -231,7 +262,10 @@ pub(crate) fn keep_ordering_on(handle: &Arc<CudaContext>) -> Result<(), DriverEr
     Ok(())
 }
 
-/// Creates a stream and ends it behind cudarc's back. Leaking it would keep the context alive.
+/// Makes cudarc count one more stream of `handle` for good, which keeps its ordering on.
+///
+/// The stream is created through cudarc and destroyed without it, so the count never goes down.
+/// Simply leaking the stream would keep the context alive.
 #[cold]
 fn count_a_lasting_stream(handle: &Arc<CudaContext>) -> Result<(), DriverError> {
     let stream = handle.new_stream()?;
@@ -250,9 +284,10 @@ fn count_a_lasting_stream(handle: &Arc<CudaContext>) -> Result<(), DriverError> 
 
 /// Gives the addresses of buffers without waiting for them, which would end a capture.
 ///
-/// cudarc has no way to an address but `device_ptr`. Its wait first returns the pending error of
-/// the stream's handle, which `device_ptr` then puts back. So it never reaches the driver on the
-/// stream that this holds, whose handle has an error pending and no context.
+/// cudarc gives an address only through `device_ptr`, which makes a stream wait. But if the
+/// stream's handle has an error pending, the wait returns that error before it calls the driver,
+/// and `device_ptr` puts the error back. So this holds a stream whose handle always has an error
+/// pending, and has no context.
 pub(crate) struct AddressReader(Arc<CudaStream>);
 
 impl AddressReader {
@@ -269,7 +304,7 @@ impl AddressReader {
 
     pub(crate) fn address<T>(&self, buffer: &impl DevicePtr<T>) -> u64 {
         let (address, guard) = buffer.device_ptr(&self.0);
-        disarm(guard);
+        forget_guard(guard);
         address
     }
 }

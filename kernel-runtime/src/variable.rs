@@ -4,7 +4,10 @@ use std::{marker::PhantomData, mem, ops::Deref, slice, sync::Arc};
 
 use cudarc::driver::{CudaStream, DevicePtr, DeviceRepr, DriverError, result};
 
-use crate::{DevicePointer, Error, ErrorKind, Module, embedded::VariableInfo, graph::is_capturing};
+use crate::{
+    Error, ErrorKind, argument::DevicePointer, capture::is_capturing, embedded::VariableInfo,
+    load::Module,
+};
 
 /// A device variable that can be read. A `const` one gets only this.
 ///
@@ -20,6 +23,8 @@ pub struct Constant<T> {
 /// It keeps its value for as long as the context lives, whether or not a handle exists.
 pub struct Variable<T>(Constant<T>);
 
+/// The method that a generated module has for a `const` variable.
+///
 /// # Safety
 ///
 /// `T` is the variable's type, and every bit pattern is a value of it.
@@ -28,6 +33,8 @@ pub unsafe fn constant<T>(module: &Module, info: &'static VariableInfo) -> Const
     Constant { module: module.clone(), info, value: PhantomData }
 }
 
+/// The method that a generated module has for any other variable.
+///
 /// # Safety
 ///
 /// As for [`constant`].
@@ -58,24 +65,26 @@ impl<T: DeviceRepr> Constant<T> {
 
     /// The variable's address, which is valid while this handle lives.
     pub fn address(&self, stream: &Arc<CudaStream>) -> Result<DevicePointer<T>, Error> {
-        let (resident, VariableInfo { name, symbol, units }) = (&self.module.resident, self.info);
+        let VariableInfo { name, symbol, units } = self.info;
+        let loaded = &self.module.loaded;
         self.module.check_stream(stream, name)?;
         let Some((_, unit)) = units.iter().find(|(arch, _)| *arch == self.module.arch()) else {
-            return Err(resident.not_on_this_arch(name, units.iter().map(|(arch, _)| *arch)));
+            return Err(loaded.not_on_this_arch(name, units.iter().map(|(arch, _)| *arch)));
         };
-        let image = resident.image(*unit)?;
-        let bytes = (self.module.context().bind_to_thread())
-            .and_then(|()| image.get_global(symbol, stream))
-            .map_err(|cause| self.failed(cause))?;
-        if bytes.len() != size_of::<T>() {
-            let (actual, expected) = (bytes.len(), size_of::<T>());
+        let image = loaded.image(*unit)?;
+        self.module.context().bind_to_thread().map_err(|cause| self.failed(cause))?;
+        let bytes = image.get_global(symbol, stream).map_err(|cause| self.failed(cause))?;
+        let actual = bytes.len();
+        let expected = size_of::<T>();
+        if actual != expected {
             let message = format!("`{name}` has {actual} bytes on the GPU and {expected} in Rust");
             return Err(Error::new(ErrorKind::SignatureMismatch, message));
         }
         Ok(DevicePointer::new(bytes.device_ptr(stream).0))
     }
 
-    /// Queues a copy and waits for it, since the host side is only borrowed.
+    /// Has `queue` start a copy to or from the variable's address, and waits for that copy, since
+    /// the host's side of it is only borrowed.
     fn copy(
         &self,
         stream: &Arc<CudaStream>,
@@ -84,12 +93,14 @@ impl<T: DeviceRepr> Constant<T> {
         let address = self.address(stream)?.address();
         if is_capturing(stream).map_err(|cause| self.failed(cause))? {
             let message = format!(
-                "`{}` cannot be read or written while the stream is recorded; do it between replays",
+                "`{}` cannot be read or written while the stream is recorded; do it between \
+                 replays",
                 self.info.name
             );
             return Err(Error::new(ErrorKind::Graph, message));
         }
-        queue(address).and_then(|()| stream.synchronize()).map_err(|cause| self.failed(cause))
+        queue(address).map_err(|cause| self.failed(cause))?;
+        stream.synchronize().map_err(|cause| self.failed(cause))
     }
 
     fn failed(&self, cause: DriverError) -> Error {

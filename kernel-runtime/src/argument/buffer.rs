@@ -51,6 +51,7 @@ impl<B: Pointer> Pointer for Reinterpret<B> {
 impl<T, B: VoidInput> Input<T> for Reinterpret<B> {}
 impl<T, B: VoidOutput> Output<T> for Reinterpret<B> {}
 
+/// Lets each of these types be passed for a `const T*` or a `const void*`.
 macro_rules! readable {
     ($($buffer:ty),*) => {$(
         impl<T> Pointer for $buffer {
@@ -70,6 +71,7 @@ readable!(&CudaSlice<T>, &mut CudaSlice<T>);
 readable!(CudaView<'_, T>, &CudaView<'_, T>, &mut CudaView<'_, T>);
 readable!(CudaViewMut<'_, T>, &CudaViewMut<'_, T>, &mut CudaViewMut<'_, T>);
 
+/// Lets each of these types be passed for a `T*` or a `void*`.
 macro_rules! writable {
     ($($buffer:ty),*) => {$(
         #[diagnostic::do_not_recommend]
@@ -81,7 +83,7 @@ macro_rules! writable {
 
 writable!(&mut CudaSlice<T>, &mut CudaViewMut<'_, T>, CudaViewMut<'_, T>, WriteShared<'_, T>);
 
-// A kernel that only reads cannot spoil a `bool`.
+// A kernel that only reads cannot leave an invalid byte in a `bool`, so Rust's own type will do.
 #[diagnostic::do_not_recommend]
 impl Input<Bool> for &CudaSlice<bool> {}
 #[diagnostic::do_not_recommend]

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaStream, DevicePtr, DeviceRepr, ValidAsZeroBits};
 
 use super::{Input, Memory, Output, Pointer, VoidInput, VoidOutput};
 use crate::{
-    graph::is_capturing,
+    capture::is_capturing,
     undocumented::{AddressReader, address_after_writes},
 };
 
@@ -34,7 +34,7 @@ impl<T> DevicePointer<T> {
 
     /// The start of a slice or view. `stream` waits for the writes to it that are under way.
     pub fn of(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> Self {
-        // A wait would end a capture.
+        // Waiting for the writes would end a capture, so a captured stream only gets the address.
         if is_capturing(stream) == Ok(true)
             && let Ok(reader) = AddressReader::new(stream.context())
         {

@@ -8,7 +8,9 @@ pub(crate) use buffer::as_bytes;
 pub use buffer::{Reinterpret, WriteShared};
 use cudarc::driver::CudaView;
 pub use device_pointer::{DevicePointer, Null};
-pub use signature::{Arguments, In, Out, Signature, Takes};
+pub use signature::{In, Out, Takes};
+
+use crate::undocumented::Access;
 
 /// `void`, behind a pointer.
 #[derive(Debug)]
@@ -65,22 +67,19 @@ pub enum Memory<'a> {
     Address(u64),
 }
 
-/// What a kernel may do to a buffer.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
-    Read,
-    Write,
-}
-
 /// One argument with its type erased, so that all wrappers share one launch function.
 #[doc(hidden)]
 pub enum Argument<'a> {
+    /// For a parameter that is passed by value.
     Value(&'a dyn Value),
+    /// For a `const T*`.
     Read(&'a dyn Pointer),
+    /// For a `T*`.
     Write(&'a mut dyn Pointer),
 }
 
 impl Argument<'_> {
+    /// What the argument points to, and what the kernel may do there. `None` if it is a value.
     #[inline(always)]
     pub(crate) fn pointer(&self) -> Option<(Memory<'_>, Access)> {
         match self {
@@ -91,7 +90,7 @@ impl Argument<'_> {
     }
 }
 
-/// Anything; only its address is used.
+/// A value of any type. A launch needs only its address, since the driver knows its size.
 #[doc(hidden)]
 pub trait Value {}
 
@@ -99,7 +98,10 @@ impl<T> Value for T {}
 
 impl<P: Pointer> Pointer for Option<P> {
     fn memory(&self) -> Memory<'_> {
-        self.as_ref().map_or(Memory::Address(0), P::memory)
+        match self {
+            Some(pointer) => pointer.memory(),
+            None => Memory::Address(0),
+        }
     }
 }
 

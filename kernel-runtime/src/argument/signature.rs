@@ -1,28 +1,18 @@
-//! Parameter lists as tuples, for kernels that are looked up by name.
+//! The parameters of a [`Signature`](crate::Signature), and the arguments that each takes.
 
-use std::{any::TypeId, marker::PhantomData};
+use std::marker::PhantomData;
 
-use cudarc::driver::{CudaStream, DeviceRepr};
+use cudarc::driver::DeviceRepr;
 
 use super::{Argument, Input, Output, Void, VoidInput, VoidOutput};
-use crate::{Error, Launch, Module, launch::launch};
 
-/// The parameter types of a kernel as a tuple, such as `(usize, In<f32>, Out<f32>)`.
-///
-/// [`In`] and [`Out`] stand for pointers, with [`Void`] for `void`. There can be up
-/// to 40 parameters.
-pub trait Signature {
-    #[doc(hidden)]
-    const TYPES: &[fn() -> TypeId];
-}
-
-/// A `const T*` parameter in a [`Signature`].
+/// A `const T*` parameter in a [`Signature`](crate::Signature).
 pub struct In<T>(PhantomData<fn() -> T>);
 
-/// A `T*` parameter in a [`Signature`].
+/// A `T*` parameter in a [`Signature`](crate::Signature).
 pub struct Out<T>(PhantomData<fn() -> T>);
 
-/// A parameter of a [`Signature`] that takes an `A`.
+/// A parameter of a [`Signature`](crate::Signature) that takes an `A`.
 ///
 /// [`In<T>`] takes an [`Input<T>`], [`Out<T>`] takes an [`Output<T>`], and others take themselves.
 #[diagnostic::on_unimplemented(message = "a `{Self}` parameter does not take `{A}`")]
@@ -37,77 +27,26 @@ impl<T: DeviceRepr> Takes<T> for T {
     }
 }
 
-macro_rules! pointers {
-    ($([$($generics:tt)*] $parameter:ty => $access:ident;)*) => {$(
-        impl<$($generics)*> Takes<A> for $parameter {
-            fn erase(argument: &mut A) -> Argument<'_> {
-                Argument::$access(argument)
-            }
-        }
-    )*};
+impl<T: DeviceRepr, A: Input<T>> Takes<A> for In<T> {
+    fn erase(argument: &mut A) -> Argument<'_> {
+        Argument::Read(argument)
+    }
 }
 
-pointers! {
-    [T: DeviceRepr, A: Input<T>] In<T> => Read;
-    [T: DeviceRepr, A: Output<T>] Out<T> => Write;
-    [A: VoidInput] In<Void> => Read;
-    [A: VoidOutput] Out<Void> => Write;
+impl<T: DeviceRepr, A: Output<T>> Takes<A> for Out<T> {
+    fn erase(argument: &mut A) -> Argument<'_> {
+        Argument::Write(argument)
+    }
 }
 
-/// A tuple with one argument for each parameter of the signature `S`.
-#[diagnostic::on_unimplemented(message = "`{Self}` are not arguments for the parameters `{S}`")]
-pub trait Arguments<S> {
-    /// # Safety
-    ///
-    /// The kernel has the signature `S`, and the caller meets the kernel's own conditions.
-    #[doc(hidden)]
-    unsafe fn launch(
-        self,
-        module: &Module,
-        kernel: usize,
-        stream: &CudaStream,
-        shape: Launch,
-    ) -> Result<(), Error>;
+impl<A: VoidInput> Takes<A> for In<Void> {
+    fn erase(argument: &mut A) -> Argument<'_> {
+        Argument::Read(argument)
+    }
 }
 
-macro_rules! tuples {
-    () => { tuple!(); };
-    ($first:tt $($rest:tt)*) => {
-        tuple!($first $($rest)*);
-        tuples!($($rest)*);
-    };
-}
-
-macro_rules! tuple {
-    ($(($parameter:ident $argument:ident))*) => {
-        impl<$($parameter: 'static),*> Signature for ($($parameter,)*) {
-            const TYPES: &[fn() -> TypeId] = &[$(TypeId::of::<$parameter>),*];
-        }
-
-        #[allow(non_snake_case)]
-        impl<$($parameter: Takes<$argument>, $argument),*> Arguments<($($parameter,)*)>
-            for ($($argument,)*)
-        {
-            unsafe fn launch(
-                self,
-                module: &Module,
-                kernel: usize,
-                stream: &CudaStream,
-                shape: Launch,
-            ) -> Result<(), Error> {
-                let ($(mut $argument,)*) = self;
-                let arguments = [$($parameter::erase(&mut $argument)),*];
-                // SAFETY: `Takes` gives each parameter its type; the caller vouches for the rest.
-                unsafe { launch(module, kernel, stream, shape, arguments) }
-            }
-        }
-    };
-}
-
-tuples! {
-    (P1 A1) (P2 A2) (P3 A3) (P4 A4) (P5 A5) (P6 A6) (P7 A7) (P8 A8) (P9 A9) (P10 A10)
-    (P11 A11) (P12 A12) (P13 A13) (P14 A14) (P15 A15) (P16 A16) (P17 A17) (P18 A18) (P19 A19)
-    (P20 A20) (P21 A21) (P22 A22) (P23 A23) (P24 A24) (P25 A25) (P26 A26) (P27 A27) (P28 A28)
-    (P29 A29) (P30 A30) (P31 A31) (P32 A32) (P33 A33) (P34 A34) (P35 A35) (P36 A36) (P37 A37)
-    (P38 A38) (P39 A39) (P40 A40)
+impl<A: VoidOutput> Takes<A> for Out<Void> {
+    fn erase(argument: &mut A) -> Argument<'_> {
+        Argument::Write(argument)
+    }
 }

@@ -1,16 +1,25 @@
-//! A handle to one kernel that was looked up by name.
+//! Kernels that are looked up by name at run time.
+
+mod lookup;
+mod tuples;
 
 use std::{fmt, marker::PhantomData};
 
 use cudarc::driver::{CudaFunction, CudaStream};
+pub use tuples::{Arguments, Signature};
 
-use crate::{Arguments, Error, Kernel, Launch, Module, launch::Geometry, load::LoadedKernel};
+use crate::{
+    Error, Kernel,
+    launch::{Launch, check_shape},
+    load::{LoadedKernel, Module},
+};
 
-/// A loaded kernel whose parameters are known to be the [`Signature`](crate::Signature) `S`.
+/// A loaded kernel whose parameters are known to be the [`Signature`] `S`.
 ///
 /// It comes from [`Module::function`], is cheap to clone and keeps its module loaded.
 pub struct Function<S> {
     module: Module,
+    /// The kernel's place in [`Module::kernels`].
     index: usize,
     signature: PhantomData<fn(S)>,
 }
@@ -20,7 +29,7 @@ pub struct Function<S> {
 pub enum Untyped {}
 
 impl<S> Function<S> {
-    pub(crate) fn new(module: Module, index: usize) -> Result<Self, Error> {
+    fn new(module: Module, index: usize) -> Result<Self, Error> {
         module.loaded_kernel(index)?;
         Ok(Self { module, index, signature: PhantomData })
     }
@@ -62,8 +71,11 @@ impl<S> Function<S> {
     pub fn resident_blocks(&self, shape: impl Into<Launch>) -> Result<u32, Error> {
         let kernel = self.loaded()?;
         self.module.context().bind_to_thread()?;
-        Geometry::new(kernel, &shape.into().without_grid(&kernel.limits))?
-            .map_or(Ok(0), |shape| shape.resident_blocks(kernel))
+        let shape = shape.into().with_smallest_grid(kernel.limits.cluster);
+        match check_shape(kernel, &shape)? {
+            Some(geometry) => geometry.resident_blocks(kernel),
+            None => Ok(0),
+        }
     }
 
     /// cudarc's own handle, for `launch_builder` and whatever else this crate does not cover.
@@ -75,7 +87,7 @@ impl<S> Function<S> {
     /// The handle does not keep the context alive. No clone of it may be used once the context
     /// is gone.
     pub unsafe fn as_cudarc(&self) -> Result<&CudaFunction, Error> {
-        self.module.resident.pin();
+        self.module.loaded.pin();
         Ok(&self.loaded()?.function)
     }
 

@@ -6,8 +6,9 @@ use cudarc::driver::{CudaContext, CudaSlice, CudaView, DeviceSlice};
 
 use crate::{
     Error, ErrorKind,
-    argument::{Access, as_bytes},
-    context::{foreign_buffer, is_same},
+    argument::as_bytes,
+    context::{is_same_context, wrong_context_problem},
+    undocumented::Access,
 };
 
 /// The buffers that a [`Graph`](crate::Graph) owns.
@@ -34,7 +35,7 @@ pub trait Buffers {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>);
 }
 
-/// Where one buffer lies.
+/// Where one buffer lies, and what the graph may do to it.
 #[derive(Clone, PartialEq)]
 pub(super) struct Region {
     pub bytes: Range<u64>,
@@ -46,20 +47,23 @@ impl Region {
         Self { bytes: address..address + length as u64, access }
     }
 
-    /// Buffers may change places, as they do when two take turns, so regions are kept in order.
+    /// Sorts by address, so that a list stays equal when two buffers swap places in it, as they do
+    /// in double buffering.
     pub(super) fn sort(regions: &mut [Self]) {
         regions.sort_unstable_by_key(|region| (region.bytes.start, region.bytes.end));
     }
 }
 
 /// One of a graph's buffers.
-pub(super) struct Visited<'a> {
+pub(super) struct GraphBuffer<'a> {
     pub buffer: CudaView<'a, u8>,
     pub access: Access,
 }
 
 /// Collects a graph's [`Buffers`], so that a replay can be ordered with other work on them.
-pub struct BufferVisitor<'a>(Vec<Visited<'a>>);
+pub struct BufferVisitor<'a> {
+    buffers: Vec<GraphBuffer<'a>>,
+}
 
 /// Lists `buffers`, which must all be in `context`.
 ///
@@ -68,28 +72,33 @@ pub struct BufferVisitor<'a>(Vec<Visited<'a>>);
 pub(super) fn list<'a>(
     buffers: &'a mut impl Buffers,
     context: &CudaContext,
-) -> Result<Vec<Visited<'a>>, Error> {
-    let mut visitor = BufferVisitor(Vec::new());
+) -> Result<Vec<GraphBuffer<'a>>, Error> {
+    let mut visitor = BufferVisitor { buffers: Vec::new() };
     buffers.visit(&mut visitor);
-    for Visited { buffer, .. } in &visitor.0 {
+    for GraphBuffer { buffer, .. } in &visitor.buffers {
         let owner = buffer.stream().context();
-        if !is_same(owner, context) {
-            let message = format!("a buffer of this graph {}", foreign_buffer(owner, context));
+        if !is_same_context(owner, context) {
+            let message =
+                format!("a buffer of this graph {}", wrong_context_problem(owner, context));
             return Err(Error::new(ErrorKind::WrongContext, message));
         }
     }
-    Ok(visitor.0)
+    Ok(visitor.buffers)
 }
 
 impl<T> Buffers for CudaSlice<T> {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
-        visitor.0.push(Visited { buffer: as_bytes(&self.as_view()), access: Access::Write });
+        visitor
+            .buffers
+            .push(GraphBuffer { buffer: as_bytes(&self.as_view()), access: Access::Write });
     }
 }
 
 impl<T> Buffers for Arc<CudaSlice<T>> {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
-        visitor.0.push(Visited { buffer: as_bytes(&self.as_view()), access: Access::Read });
+        visitor
+            .buffers
+            .push(GraphBuffer { buffer: as_bytes(&self.as_view()), access: Access::Read });
     }
 }
 
@@ -101,7 +110,9 @@ impl<B: Buffers + ?Sized> Buffers for &mut B {
 
 impl<B: Buffers> Buffers for [B] {
     fn visit<'a>(&'a mut self, visitor: &mut BufferVisitor<'a>) {
-        self.iter_mut().for_each(|buffer| buffer.visit(visitor));
+        for buffer in self {
+            buffer.visit(visitor);
+        }
     }
 }
 
@@ -121,6 +132,7 @@ impl Buffers for () {
     fn visit<'a>(&'a mut self, _: &mut BufferVisitor<'a>) {}
 }
 
+/// Implements [`Buffers`] for a tuple of these types, and for each shorter one.
 macro_rules! tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {

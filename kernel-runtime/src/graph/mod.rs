@@ -1,18 +1,21 @@
 //! A sequence of launches, recorded once and replayed as a CUDA graph.
 
 mod buffers;
-mod capture;
+mod recording;
 
 use std::{ptr, sync::Arc};
 
 pub use buffers::{BufferVisitor, Buffers};
-use buffers::{Region, Visited};
-use capture::Recording;
-pub(crate) use capture::{Capture, is_capturing, outside_capture};
+use buffers::{GraphBuffer, Region};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
+pub(crate) use recording::Capture;
+use recording::Recording;
 
 use crate::{
-    Error, ErrorKind, Module, context,
+    Error, ErrorKind,
+    capture::is_capturing,
+    context::is_same_context,
+    load::Module,
     undocumented::{AddressReader, Submission},
 };
 
@@ -42,11 +45,15 @@ pub struct Graph<B> {
     addresses: Vec<Region>,
     /// The same, found anew for each replay. Kept to save allocating it.
     current_addresses: Vec<Region>,
+    /// Keeps the kernels loaded.
     _modules: Vec<Module>,
 }
 
+/// Owns the driver's graph, in the form that can be launched.
 struct Executable {
     handle: sys::CUgraphExec,
+    /// How many launches, copies and other steps were captured.
+    node_count: usize,
     context: Arc<CudaContext>,
 }
 
@@ -67,27 +74,14 @@ impl<B: Buffers> Graph<B> {
         mut buffers: B,
         record: impl FnOnce(&Arc<CudaStream>, &mut B) -> Result<(), Error>,
     ) -> Result<Self, Error> {
-        let failed = |cause| Error::driver("recording a graph", cause);
-        let reader = AddressReader::new(context).map_err(failed)?;
-        let mut addresses = Vec::new();
-        for Visited { buffer, access } in buffers::list(&mut buffers, context)? {
-            addresses.push(Region::new(reader.address(&buffer), buffer.len(), access));
-        }
-        Region::sort(&mut addresses);
-        let recording = Recording::begin(context, addresses.clone()).map_err(failed)?;
+        let reader = AddressReader::new(context).map_err(recording_failed)?;
+        let addresses = sorted_regions(buffers::list(&mut buffers, context)?, &reader);
+        let recording = Recording::begin(context, addresses.clone()).map_err(recording_failed)?;
         record(recording.stream(), &mut buffers)?;
-        let (graph, modules) = recording.end().map_err(failed)?;
-        let (mut handle, mut nodes) = (ptr::null_mut(), 0);
-        // SAFETY: `graph` is a finished capture that nothing else uses.
-        unsafe {
-            let counted = sys::cuGraphGetNodes(graph, ptr::null_mut(), &mut nodes).result();
-            let made = counted
-                .and_then(|()| sys::cuGraphInstantiateWithFlags(&mut handle, graph, 0).result());
-            context.record_err(result::graph::destroy(graph));
-            made.map_err(failed)?;
-        }
-        let executable = Executable { handle, context: context.clone() };
-        if nodes != recording.launches() {
+        let (graph, modules) = recording.end().map_err(recording_failed)?;
+        // SAFETY: `graph` is a finished capture in `context` that nothing else uses.
+        let executable = unsafe { Executable::new(graph, context) }.map_err(recording_failed)?;
+        if executable.node_count != recording.launches() {
             let message = "only typed launches on the given stream can be recorded, as the graph \
                            could not keep other work's memory alive; do that between replays";
             return Err(Error::new(ErrorKind::Graph, message.to_owned()));
@@ -104,11 +98,11 @@ impl<B: Buffers> Graph<B> {
     /// Replays the launches on `stream`.
     pub fn launch(&mut self, stream: &CudaStream) -> Result<(), Error> {
         let Self { executable, buffers, addresses, current_addresses, .. } = self;
-        if !context::is_same(stream.context(), &executable.context) {
+        if !is_same_context(stream.context(), &executable.context) {
             let message = "the stream belongs to another context than the graph".to_owned();
             return Err(Error::new(ErrorKind::WrongContext, message));
         }
-        let visited = buffers::list(buffers, stream.context())?;
+        let listed = buffers::list(buffers, stream.context())?;
         stream.context().bind_to_thread().map_err(replay_failed)?;
         if is_capturing(stream).map_err(replay_failed)? {
             let message = "a graph cannot be replayed on a stream that is being captured; record \
@@ -117,9 +111,9 @@ impl<B: Buffers> Graph<B> {
         }
 
         let submission = Submission::new(stream);
-        let mut uses = Vec::with_capacity(visited.len());
+        let mut uses = Vec::with_capacity(listed.len());
         current_addresses.clear();
-        for Visited { buffer, access } in visited {
+        for GraphBuffer { buffer, access } in listed {
             let length = buffer.len();
             let buffer_use = submission.begin(buffer, access).map_err(replay_failed)?;
             current_addresses.push(Region::new(buffer_use.address, length, access));
@@ -154,9 +148,47 @@ impl<B: Buffers> Graph<B> {
     }
 }
 
+/// Where each of `buffers` lies. This does not wait for the work on them.
+fn sorted_regions(buffers: Vec<GraphBuffer<'_>>, reader: &AddressReader) -> Vec<Region> {
+    let mut regions = Vec::new();
+    for GraphBuffer { buffer, access } in buffers {
+        regions.push(Region::new(reader.address(&buffer), buffer.len(), access));
+    }
+    Region::sort(&mut regions);
+    regions
+}
+
+#[cold]
+fn recording_failed(cause: DriverError) -> Error {
+    Error::driver("recording a graph", cause)
+}
+
 #[cold]
 fn replay_failed(cause: DriverError) -> Error {
     Error::driver("replaying a graph", cause)
+}
+
+impl Executable {
+    /// Instantiates `graph`, and destroys it whether or not that works.
+    ///
+    /// # Safety
+    ///
+    /// `graph` is a finished capture in `context` that nothing else uses.
+    unsafe fn new(graph: sys::CUgraph, context: &Arc<CudaContext>) -> Result<Self, DriverError> {
+        let mut node_count = 0;
+        let mut handle = ptr::null_mut();
+        // SAFETY: the caller hands over `graph`, and both results are valid for the write.
+        unsafe {
+            let mut outcome =
+                sys::cuGraphGetNodes(graph, ptr::null_mut(), &mut node_count).result();
+            if outcome.is_ok() {
+                outcome = sys::cuGraphInstantiateWithFlags(&mut handle, graph, 0).result();
+            }
+            context.record_err(result::graph::destroy(graph));
+            outcome?;
+        }
+        Ok(Self { handle, node_count, context: context.clone() })
+    }
 }
 
 impl Drop for Executable {

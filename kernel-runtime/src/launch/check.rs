@@ -1,231 +1,185 @@
 //! Turns a launch shape into a grid and block that the kernel can run with, or says why not.
+//!
+//! A `String` error here is a reason, which follows "cannot launch `KERNEL`: " in the message.
 
-use cudarc::driver::sys::{self, CUlaunchAttributeID as AttributeId};
-
-use super::shape::{Attributes, Extent, Launch};
+use super::{
+    geometry::{Geometry, volume},
+    shape::{Attributes, Extent, Launch},
+};
 use crate::{
     Error, ErrorKind,
     load::{Limits, LoadedKernel},
 };
 
-/// Fills every GPU's multiprocessors, and still gives small inputs several blocks.
+/// Blocks of this size can fill every GPU's multiprocessors, and small inputs still get several.
 const PREFERRED_BLOCK: u32 = 256;
 const WARP: u32 = 32;
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const LARGEST_BLOCK_DEPTH: u32 = 64;
+/// The major compute capability that brought clusters and programmatic launch.
 const FIRST_CLUSTER_GENERATION: u8 = 9;
 
-/// A checked launch shape.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Geometry {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-    attributes: Attributes,
-}
-
-impl Geometry {
-    /// Checks `shape` and opts the kernel in to what it needs. `None` if the grid is empty.
-    #[inline]
-    pub(crate) fn new(kernel: &LoadedKernel, shape: &Launch) -> Result<Option<Self>, Error> {
-        if shape.attributes == Attributes::default()
-            && kernel.limits.is_ordinary(shape.shared_bytes)
-            && let Ok(Some(geometry)) = Self::fit(&kernel.limits, shape)
-        {
-            return Ok(Some(geometry));
-        }
-        Self::with_opt_ins(kernel, shape)
-    }
-
-    #[inline(never)]
-    fn with_opt_ins(kernel: &LoadedKernel, shape: &Launch) -> Result<Option<Self>, Error> {
-        let refuse = |reason| {
-            Error::new(ErrorKind::Shape, format!("cannot launch `{}`: {reason}", kernel.info.name))
-        };
-        let Some(geometry) = Self::fit(&kernel.limits, shape).map_err(refuse)? else {
-            return Ok(None);
-        };
-        let cluster = geometry.attributes.cluster.or(kernel.limits.cluster);
-        kernel.opt_in(geometry.shared_bytes, cluster.map_or(1, volume))?;
-        if geometry.attributes.cooperative {
-            let (blocks, resident) = (volume(geometry.grid), geometry.resident_blocks(kernel)?);
-            if blocks > u64::from(resident) {
-                return Err(refuse(format!(
-                    "a cooperative launch needs all its {blocks} blocks on the GPU at once, and \
-                     {resident} of this size fit; use a smaller grid and loop over the data"
-                )));
-            }
-        }
-        Ok(Some(geometry))
-    }
-
-    #[inline]
-    fn fit(limits: &Limits, shape: &Launch) -> Result<Option<Self>, String> {
-        let Launch { extent, shared_bytes, attributes } = *shape;
-        let cluster = attributes.cluster.or(limits.cluster);
-        let (grid, block) = match extent {
-            Extent::Exact { grid, block } => (grid, block),
-            Extent::Elements(count) => cover(limits, count, cluster)?,
-        };
-        if grid.contains(&0) {
-            return Ok(None);
-        }
-        check_block(limits, block)?;
-        if grid.iter().zip(LARGEST_GRID).any(|(blocks, largest)| *blocks > largest) {
-            return Err(format!(
-                "the grid {grid:?} is past CUDA's limit of {LARGEST_GRID:?}; put the long side on x"
-            ));
-        }
-        let (static_bytes, limit) =
-            (limits.static_shared_bytes, limits.device.shared_bytes_per_block);
-        if shared_bytes > limit.saturating_sub(static_bytes) {
-            return Err(format!(
-                "it asks for {shared_bytes} bytes of dynamic shared memory beside {static_bytes} \
-                 static ones, and this GPU gives a block {limit}; use smaller tiles"
-            ));
-        }
-        if cluster.is_some() || attributes.programmatic {
-            check_attributes(limits, grid, attributes, cluster)?;
-        }
-        Ok(Some(Self { grid, block, shared_bytes, attributes }))
-    }
-
-    /// How many blocks of this shape the whole GPU holds at once.
-    pub(crate) fn resident_blocks(&self, kernel: &LoadedKernel) -> Result<u32, Error> {
-        let function = kernel.function.cu_function();
-        let mut count = 0;
-        let (status, blocks_each) = match self.attributes.cluster.or(kernel.limits.cluster) {
-            Some(cluster) => {
-                let attributes = Attributes { cluster: Some(cluster), ..Attributes::default() };
-                let status =
-                    Self { attributes, ..*self }.with_config(std::ptr::null_mut(), |config| {
-                        // SAFETY: the function is alive and both pointers are valid for the call.
-                        unsafe { sys::cuOccupancyMaxActiveClusters(&mut count, function, config) }
-                    });
-                (status, volume(cluster) as u32)
-            }
-            None => {
-                let (threads, shared) = (volume(self.block) as i32, self.shared_bytes as usize);
-                // SAFETY: as above.
-                let status = unsafe {
-                    sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                        &mut count, function, threads, shared,
-                    )
-                };
-                (status, kernel.limits.device.multiprocessors)
-            }
-        };
-        status.result().map_err(|cause| {
-            Error::driver(format_args!("the occupancy query for `{}`", kernel.info.name), cause)
-        })?;
-        Ok(count.cast_unsigned() * blocks_each)
-    }
-
-    #[inline]
-    pub(super) fn has_attributes(&self) -> bool {
-        self.attributes != Attributes::default()
-    }
-
-    /// Calls `call` with this shape as the driver's extended launch calls take it.
-    pub(super) fn with_config<R>(
-        &self,
-        stream: sys::CUstream,
-        call: impl FnOnce(&sys::CUlaunchConfig) -> R,
-    ) -> R {
-        let Attributes { cluster, cooperative, programmatic } = self.attributes;
-        let wanted = [
-            cluster.map(|size| (AttributeId::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, size)),
-            cooperative.then_some((AttributeId::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0])),
-            programmatic.then_some((
-                AttributeId::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                [1, 0, 0],
-            )),
-        ];
-        // SAFETY: all zeros is the attribute `IGNORE`.
-        let mut list: [sys::CUlaunchAttribute; 3] = unsafe { std::mem::zeroed() };
-        let mut count = 0;
-        for (attribute, (id, [x, y, z])) in list.iter_mut().zip(wanted.into_iter().flatten()) {
-            attribute.id = id;
-            // The value is a union, and the two flags are an `int` where `x` is.
-            attribute.value.clusterDim.x = x;
-            attribute.value.clusterDim.y = y;
-            attribute.value.clusterDim.z = z;
-            count += 1;
-        }
-        call(&sys::CUlaunchConfig {
-            gridDimX: self.grid[0],
-            gridDimY: self.grid[1],
-            gridDimZ: self.grid[2],
-            blockDimX: self.block[0],
-            blockDimY: self.block[1],
-            blockDimZ: self.block[2],
-            sharedMemBytes: self.shared_bytes,
-            hStream: stream,
-            attrs: list.as_mut_ptr(),
-            numAttrs: count,
-        })
-    }
-}
-
+/// Checks `shape` and opts the kernel in to what it needs. `None` if the grid is empty.
 #[inline]
-fn volume([x, y, z]: [u32; 3]) -> u64 {
-    (u64::from(x) * u64::from(y)).saturating_mul(z.into())
+pub(crate) fn check_shape(
+    kernel: &LoadedKernel,
+    shape: &Launch,
+) -> Result<Option<Geometry>, Error> {
+    // Only the usual case is inlined: a valid shape that needs no driver call.
+    if shape.attributes == Attributes::default()
+        && kernel.limits.needs_no_opt_in(shape.shared_bytes)
+        && let Ok(Some(geometry)) = fit(&kernel.limits, shape)
+    {
+        return Ok(Some(geometry));
+    }
+    check_and_opt_in(kernel, shape)
 }
 
-/// The grid and block for [`Elements`](crate::Elements).
-#[inline]
-fn cover(
-    limits: &Limits,
-    count: usize,
-    cluster: Option<[u32; 3]>,
-) -> Result<([u32; 3], [u32; 3]), String> {
-    let threads = match (limits.required_block, limits.largest_block.min(PREFERRED_BLOCK)) {
-        (Some([threads, 1, 1]), _) => threads,
-        (Some(block), _) => {
-            return Err(format!("it needs blocks of {block:?}; give the shape with `Launch::new`"));
-        }
-        (None, threads @ ..WARP) => threads.max(1),
-        (None, threads) => threads / WARP * WARP,
+#[inline(never)]
+fn check_and_opt_in(kernel: &LoadedKernel, shape: &Launch) -> Result<Option<Geometry>, Error> {
+    let fitted = fit(&kernel.limits, shape).map_err(|reason| refusal(kernel, &reason))?;
+    let Some(geometry) = fitted else {
+        return Ok(None);
     };
-    let cluster_width = u64::from(cluster.map_or(1, |[x, ..]| x.max(1)));
-    let blocks = (count as u64).div_ceil(threads.into());
-    match blocks.checked_next_multiple_of(cluster_width).map(u32::try_from) {
-        Some(Ok(blocks)) if blocks <= LARGEST_GRID[0] => Ok(([blocks, 1, 1], [threads, 1, 1])),
-        _ => Err(format!(
-            "{count} elements need {blocks} blocks of {threads} threads, and a grid has at most \
-             {}; split the work, or loop over the data in the kernel",
-            LARGEST_GRID[0]
-        )),
+    let cluster = geometry.attributes.cluster.or(kernel.limits.cluster);
+    kernel.opt_in(geometry.shared_bytes, cluster.map_or(1, volume))?;
+    if geometry.attributes.cooperative {
+        check_cooperative(kernel, &geometry)?;
     }
+    Ok(Some(geometry))
+}
+
+fn check_cooperative(kernel: &LoadedKernel, geometry: &Geometry) -> Result<(), Error> {
+    let blocks = volume(geometry.grid);
+    let resident = geometry.resident_blocks(kernel)?;
+    if blocks > u64::from(resident) {
+        let reason = format!(
+            "a cooperative launch needs all its {blocks} blocks on the GPU at once, and \
+             {resident} of this size fit; use a smaller grid and loop over the data"
+        );
+        return Err(refusal(kernel, &reason));
+    }
+    Ok(())
+}
+
+fn refusal(kernel: &LoadedKernel, reason: &str) -> Error {
+    Error::new(ErrorKind::Shape, format!("cannot launch `{}`: {reason}", kernel.info.name))
+}
+
+/// Makes the checks that need no driver call. `None` if the grid is empty.
+#[inline]
+fn fit(limits: &Limits, shape: &Launch) -> Result<Option<Geometry>, String> {
+    let Launch { extent, shared_bytes, attributes } = *shape;
+    let cluster = attributes.cluster.or(limits.cluster);
+    let (grid, block) = match extent {
+        Extent::Exact { grid, block } => (grid, block),
+        Extent::Elements(count) => {
+            let threads = threads_per_block(limits)?;
+            let blocks = blocks_to_cover(count, threads, cluster)?;
+            ([blocks, 1, 1], [threads, 1, 1])
+        }
+    };
+    if grid.contains(&0) {
+        return Ok(None);
+    }
+    check_block(limits, block)?;
+    check_grid(grid)?;
+    check_shared_memory(limits, shared_bytes)?;
+    if cluster.is_some() || attributes.programmatic {
+        check_generation(limits)?;
+    }
+    if let Some(cluster) = cluster {
+        check_cluster(limits, grid, cluster)?;
+    }
+    Ok(Some(Geometry { grid, block, shared_bytes, attributes }))
+}
+
+/// The size of a block for [`Elements`](crate::Elements).
+#[inline]
+fn threads_per_block(limits: &Limits) -> Result<u32, String> {
+    match limits.required_block {
+        Some([threads, 1, 1]) => Ok(threads),
+        Some(block) => {
+            Err(format!("it needs blocks of {block:?}; give the shape with `Launch::new`"))
+        }
+        None => {
+            let most = limits.largest_block.min(PREFERRED_BLOCK);
+            // Whole warps, unless the kernel does not allow even one.
+            Ok(if most < WARP { most.max(1) } else { most / WARP * WARP })
+        }
+    }
+}
+
+/// How many blocks of `threads` give `count` elements a thread each, in whole clusters.
+#[inline]
+fn blocks_to_cover(count: usize, threads: u32, cluster: Option<[u32; 3]>) -> Result<u32, String> {
+    let cluster_width = cluster.map_or(1, |[width, ..]| width.max(1));
+    let blocks = (count as u64).div_ceil(threads.into());
+    if let Some(rounded) = blocks.checked_next_multiple_of(cluster_width.into())
+        && rounded <= u64::from(LARGEST_GRID[0])
+    {
+        return Ok(rounded as u32);
+    }
+    Err(format!(
+        "{count} elements need {blocks} blocks of {threads} threads, and a grid has at most {}; \
+         split the work, or loop over the data in the kernel",
+        LARGEST_GRID[0]
+    ))
 }
 
 #[inline]
 fn check_block(limits: &Limits, block: [u32; 3]) -> Result<(), String> {
-    let Limits { registers, largest_block, .. } = *limits;
-    match (volume(block), limits.required_block) {
-        (_, Some(required)) if required != block => {
-            Err(format!("it is declared for blocks of {required:?}, not {block:?}"))
-        }
-        (0, _) => Err(format!("the block {block:?} has no threads; each side must be at least 1")),
-        (threads, _) if threads > largest_block.into() => Err(format!(
+    let Limits { registers, largest_block, required_block, .. } = *limits;
+    if let Some(required) = required_block
+        && required != block
+    {
+        return Err(format!("it is declared for blocks of {required:?}, not {block:?}"));
+    }
+    let threads = volume(block);
+    if threads == 0 {
+        return Err(format!("the block {block:?} has no threads; each side must be at least 1"));
+    }
+    if threads > u64::from(largest_block) {
+        return Err(format!(
             "a block of {threads} threads is too large: with its {registers} registers a thread \
              and its launch bounds, the largest block is {largest_block}; use a smaller block, \
              or `Elements(n)`, which picks one"
-        )),
-        _ if block[2] > LARGEST_BLOCK_DEPTH => Err(format!(
+        ));
+    }
+    if block[2] > LARGEST_BLOCK_DEPTH {
+        return Err(format!(
             "the block {block:?} is deeper than CUDA's limit of {LARGEST_BLOCK_DEPTH}; \
              put the long side on x"
-        )),
-        _ => Ok(()),
+        ));
     }
+    Ok(())
 }
 
-fn check_attributes(
-    limits: &Limits,
-    grid: [u32; 3],
-    attributes: Attributes,
-    cluster: Option<[u32; 3]>,
-) -> Result<(), String> {
+#[inline]
+fn check_grid(grid: [u32; 3]) -> Result<(), String> {
+    if grid.iter().zip(LARGEST_GRID).any(|(blocks, largest)| *blocks > largest) {
+        return Err(format!(
+            "the grid {grid:?} is past CUDA's limit of {LARGEST_GRID:?}; put the long side on x"
+        ));
+    }
+    Ok(())
+}
+
+#[inline]
+fn check_shared_memory(limits: &Limits, dynamic_bytes: u32) -> Result<(), String> {
+    let static_bytes = limits.static_shared_bytes;
+    let limit = limits.device.shared_bytes_per_block;
+    if dynamic_bytes > limit.saturating_sub(static_bytes) {
+        return Err(format!(
+            "it asks for {dynamic_bytes} bytes of dynamic shared memory beside {static_bytes} \
+             static ones, and this GPU gives a block {limit}; use smaller tiles"
+        ));
+    }
+    Ok(())
+}
+
+/// Refuses a GPU that is too old for clusters and programmatic launch.
+fn check_generation(limits: &Limits) -> Result<(), String> {
     let capability = limits.device.capability;
     if capability.major < FIRST_CLUSTER_GENERATION {
         return Err(format!(
@@ -233,17 +187,23 @@ fn check_attributes(
              {capability}; launch without them here"
         ));
     }
-    match (cluster, attributes.cluster.and(limits.cluster)) {
-        (Some(asked), Some(declared)) if asked != declared => {
-            Err(format!("it is declared for clusters of {declared:?}, not {asked:?}"))
-        }
-        (Some(cluster), _)
-            if grid.iter().zip(cluster).any(|(g, c)| g.checked_rem(c) != Some(0)) =>
-        {
-            Err(format!("the grid {grid:?} must be a whole number of clusters of {cluster:?}"))
-        }
-        _ => Ok(()),
+    Ok(())
+}
+
+fn check_cluster(limits: &Limits, grid: [u32; 3], cluster: [u32; 3]) -> Result<(), String> {
+    if let Some(declared) = limits.cluster
+        && declared != cluster
+    {
+        return Err(format!("it is declared for clusters of {declared:?}, not {cluster:?}"));
     }
+    for (grid_side, cluster_side) in grid.into_iter().zip(cluster) {
+        if cluster_side == 0 || grid_side % cluster_side != 0 {
+            return Err(format!(
+                "the grid {grid:?} must be a whole number of clusters of {cluster:?}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -265,8 +225,9 @@ mod tests {
         }
     }
 
+    /// The blocks in the grid and the threads in a block, both along x.
     fn along_x(limits: &Limits, shape: impl Into<Launch>) -> Result<Option<(u32, u32)>, String> {
-        Ok(Geometry::fit(limits, &shape.into())?.map(|fitted| (fitted.grid[0], fitted.block[0])))
+        Ok(fit(limits, &shape.into())?.map(|fitted| (fitted.grid[0], fitted.block[0])))
     }
 
     #[test]

@@ -1,21 +1,24 @@
 //! The one launch function that every wrapper calls.
 
 mod check;
+mod geometry;
 mod shape;
 
 use std::{ffi::c_void, ptr};
 
-pub(crate) use check::Geometry;
-use cudarc::driver::{CudaStream, CudaView, DeviceSlice, DriverError, sys};
+pub(crate) use check::check_shape;
+use cudarc::driver::{CudaStream, CudaView, DeviceSlice, DriverError};
+use geometry::Geometry;
 pub use shape::{Dimensions, Elements, Launch};
 
 use crate::{
-    Error, ErrorKind, Module, Parameter,
-    argument::{Access, Argument, Memory},
-    context::{foreign_buffer, is_same},
-    graph::{Capture, is_capturing},
-    load::LoadedKernel,
-    undocumented::{AddressReader, BufferUse, Submission},
+    Error, ErrorKind, Parameter,
+    argument::{Argument, Memory},
+    capture::is_capturing,
+    context::{is_same_context, wrong_context_problem},
+    graph::Capture,
+    load::{LoadedKernel, Module},
+    undocumented::{Access, AddressReader, BufferUse, Submission},
 };
 
 /// Launches the kernel with index `kernel`.
@@ -38,6 +41,8 @@ pub unsafe fn launch<const N: usize>(
     let Some(prepared) = Prepared::new(module, kernel, stream, &shape.into())? else {
         return Ok(());
     };
+    // The driver takes the address of each argument. For a pointer, that is the address of the
+    // device address, which therefore needs a place of its own.
     let mut addresses = [0; N];
     let mut values = [ptr::null_mut::<c_void>(); N];
     if prepared.is_captured {
@@ -64,7 +69,7 @@ pub unsafe fn launch<const N: usize>(
     submission.finish(uses.iter().flatten()).map_err(|cause| failed(prepared.kernel, cause))
 }
 
-/// Fills in the list that the driver takes. A pointer's value is its entry in `addresses`.
+/// Points each of `values` at its argument, or for a pointer at its entry in `addresses`.
 #[inline(always)]
 fn point_to_values(arguments: &[Argument<'_>], addresses: &[u64], values: &mut [*mut c_void]) {
     for ((argument, address), value) in arguments.iter().zip(addresses).zip(values) {
@@ -95,7 +100,7 @@ impl<'a> Prepared<'a> {
         let kernel = module.loaded_kernel(index)?;
         module.check_stream(stream, kernel.info.name)?;
         stream.context().bind_to_thread().map_err(|cause| failed(kernel, cause))?;
-        let Some(geometry) = Geometry::new(kernel, shape)? else {
+        let Some(geometry) = check_shape(kernel, shape)? else {
             return Ok(None);
         };
         let is_captured = is_capturing(stream).map_err(|cause| failed(kernel, cause))?;
@@ -118,17 +123,19 @@ impl<'a> Prepared<'a> {
     #[inline]
     fn check_context(&self, position: usize, buffer: &CudaView<'_, u8>) -> Result<(), Error> {
         let owner = buffer.stream().context();
-        if is_same(owner, self.stream.context()) {
+        if is_same_context(owner, self.stream.context()) {
             return Ok(());
         }
-        let fault = foreign_buffer(owner, self.stream.context());
-        Err(self.unusable_buffer(ErrorKind::WrongContext, position, &fault))
+        let problem = wrong_context_problem(owner, self.stream.context());
+        Err(self.unusable_buffer(ErrorKind::WrongContext, position, &problem))
     }
 
-    /// A misaligned access would end the context, with all the memory in it.
+    /// Refuses a misaligned pointer, since an access through it would end the context and lose all
+    /// the memory in it.
     #[inline]
     fn check_alignment(&self, position: usize, address: u64) -> Result<(), Error> {
         let alignment = self.kernel.info.parameters[position].pointee_alignment;
+        // The alignment is a power of two, so a mask does the work of a division.
         if address & (alignment - 1) == 0 {
             return Ok(());
         }
@@ -138,18 +145,18 @@ impl<'a> Prepared<'a> {
     #[cold]
     fn misaligned(&self, position: usize, address: u64) -> Error {
         let Parameter { cpp_type, pointee_alignment, .. } = self.kernel.info.parameters[position];
-        let fault = format!(
+        let problem = format!(
             "starts at {address:#x}, and a `{cpp_type}` must be aligned to {pointee_alignment} \
              bytes; start it at a multiple of that, or copy the data to a buffer of its own"
         );
-        self.unusable_buffer(ErrorKind::Misaligned, position, &fault)
+        self.unusable_buffer(ErrorKind::Misaligned, position, &problem)
     }
 
     #[cold]
-    fn unusable_buffer(&self, kind: ErrorKind, position: usize, fault: &str) -> Error {
+    fn unusable_buffer(&self, kind: ErrorKind, position: usize, problem: &str) -> Error {
         let kernel = self.kernel.info;
         let parameter = kernel.parameter_label(position);
-        Error::new(kind, format!("`{}`: the buffer for {parameter} {fault}", kernel.name))
+        Error::new(kind, format!("`{}`: the buffer for {parameter} {problem}", kernel.name))
     }
 
     /// Launches into a capture. Nothing runs now, so the buffers are checked and not ordered.
@@ -176,9 +183,9 @@ impl<'a> Prepared<'a> {
                     self.check_context(position, &buffer)?;
                     let address = reader.address(&buffer);
                     if !buffer.is_empty()
-                        && let Some(fault) = capture.buffer_fault(address, access)
+                        && let Some(problem) = capture.buffer_problem(address, access)
                     {
-                        return Err(self.unusable_buffer(ErrorKind::Graph, position, fault));
+                        return Err(self.unusable_buffer(ErrorKind::Graph, position, problem));
                     }
                     address
                 }
@@ -192,38 +199,17 @@ impl<'a> Prepared<'a> {
         Ok(())
     }
 
+    /// Queues the launch.
+    ///
     /// # Safety
     ///
     /// `values` points to one value of the right type for each parameter.
     #[inline]
     unsafe fn call_driver(&self, values: &mut [*mut c_void]) -> Result<(), Error> {
         let function = self.kernel.function.cu_function();
-        let (stream, values, extra) =
-            (self.stream.cu_stream(), values.as_mut_ptr(), ptr::null_mut());
-        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, .. } = self.geometry;
         // SAFETY: the handles are alive, and the caller vouches for `values`.
-        let status = unsafe {
-            if self.geometry.has_attributes() {
-                self.geometry.with_config(stream, |config| {
-                    sys::cuLaunchKernelEx(config, function, values, extra)
-                })
-            } else {
-                sys::cuLaunchKernel(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shared_bytes,
-                    stream,
-                    values,
-                    extra,
-                )
-            }
-        };
-        status.result().map_err(|cause| failed(self.kernel, cause))
+        unsafe { self.geometry.launch(function, self.stream.cu_stream(), values) }
+            .map_err(|cause| failed(self.kernel, cause))
     }
 }
 

@@ -2,8 +2,6 @@
 
 use cudarc::driver::LaunchConfig;
 
-use crate::load::Limits;
-
 /// Launches at least one thread for each of `n` elements, along x.
 ///
 /// Blocks have 256 threads, or as many as the kernel's registers and bounds allow. Nothing is
@@ -31,12 +29,18 @@ pub struct Launch {
     pub(super) attributes: Attributes,
 }
 
+/// How many threads a launch has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Extent {
+    /// At least this many. The grid and block are chosen once the kernel is known.
     Elements(usize),
-    Exact { grid: [u32; 3], block: [u32; 3] },
+    Exact {
+        grid: [u32; 3],
+        block: [u32; 3],
+    },
 }
 
+/// The options that only the driver's extended launch call, `cuLaunchKernelEx`, takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Attributes {
     pub cluster: Option<[u32; 3]>,
@@ -56,12 +60,14 @@ impl Launch {
     }
 
     /// The same blocks in the smallest grid, for asking how many fit.
-    pub(crate) fn without_grid(mut self, limits: &Limits) -> Self {
+    ///
+    /// That grid is one block, or one cluster. `declared_cluster` is the kernel's own.
+    pub(crate) fn with_smallest_grid(mut self, declared_cluster: Option<[u32; 3]>) -> Self {
         self.attributes.cooperative = false;
         match &mut self.extent {
             Extent::Elements(count) => *count = 1,
             Extent::Exact { grid, .. } => {
-                *grid = self.attributes.cluster.or(limits.cluster).unwrap_or([1; 3])
+                *grid = self.attributes.cluster.or(declared_cluster).unwrap_or([1; 3]);
             }
         }
         self

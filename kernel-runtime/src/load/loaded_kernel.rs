@@ -6,15 +6,19 @@ use cudarc::driver::{CudaFunction, DriverError, sys::CUfunction_attribute as Att
 
 use crate::{Error, Kernel, KernelBuild, driver::Device};
 
-/// What a block may use without opting in.
+/// The shared memory that a block may use without opting in.
 const DEFAULT_SHARED_BYTES: u32 = 48 * 1024;
+/// The blocks that a cluster may have without opting in.
 const PORTABLE_CLUSTER_BLOCKS: u64 = 8;
 
+/// The driver's handle for a kernel, with what its launches are checked against.
 pub(crate) struct LoadedKernel {
     pub info: &'static Kernel,
     pub function: CudaFunction,
     pub limits: Limits,
+    /// Whether the kernel has been opted in to more than [`DEFAULT_SHARED_BYTES`].
     large_shared_memory: AtomicBool,
+    /// Whether it has been opted in to more than [`PORTABLE_CLUSTER_BLOCKS`].
     large_clusters: AtomicBool,
 }
 
@@ -24,7 +28,9 @@ pub(crate) struct Limits {
     pub registers: u32,
     pub largest_block: u32,
     pub static_shared_bytes: u32,
+    /// The only block that the kernel takes, if its source declares one.
     pub required_block: Option<[u32; 3]>,
+    /// The cluster that its source declares.
     pub cluster: Option<[u32; 3]>,
     pub device: Device,
 }
@@ -32,7 +38,7 @@ pub(crate) struct Limits {
 impl Limits {
     /// Whether a launch with this much dynamic shared memory needs no opting in.
     #[inline]
-    pub(crate) fn is_ordinary(&self, shared_bytes: u32) -> bool {
+    pub(crate) fn needs_no_opt_in(&self, shared_bytes: u32) -> bool {
         self.cluster.is_none() && self.fits_by_default(shared_bytes)
     }
 
@@ -62,12 +68,14 @@ impl LoadedKernel {
             info,
             function,
             limits,
-            large_shared_memory: false.into(),
-            large_clusters: false.into(),
+            large_shared_memory: AtomicBool::new(false),
+            large_clusters: AtomicBool::new(false),
         })
     }
 
-    /// Raises the kernel's default limits if a launch needs it. They go to the device's own, so
+    /// Raises the kernel's default limits if a launch needs it.
+    ///
+    /// A limit is raised to the most that the device allows, and not to what this launch needs, so
     /// that threads which launch with different sizes cannot undo each other.
     pub(crate) fn opt_in(&self, shared_bytes: u32, cluster_blocks: u64) -> Result<(), Error> {
         let Limits { static_shared_bytes, device, .. } = self.limits;
@@ -83,6 +91,7 @@ impl LoadedKernel {
         Ok(())
     }
 
+    /// Sets an attribute of the kernel, unless `done` says that it has been set.
     fn set_once(&self, done: &AtomicBool, attribute: Attribute, value: u32) -> Result<(), Error> {
         if !done.load(Ordering::Acquire) {
             self.function.set_attribute(attribute, value.cast_signed()).map_err(|cause| {
