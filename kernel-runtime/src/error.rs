@@ -5,8 +5,11 @@ use std::fmt;
 use cudarc::driver::DriverError;
 
 /// A failed load, look-up or launch. Its message names the kernel, the cause and the way out.
+///
+/// Where a driver call failed, [`source`](std::error::Error::source) is cudarc's `DriverError`.
 pub struct Error(Box<Details>);
 
+/// Boxed, so that the `Result` of a launch is one word.
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -51,6 +54,11 @@ impl Error {
         Self::new(ErrorKind::Driver, format!("{doing} failed: {cause}")).caused_by(cause)
     }
 
+    /// Attaches the driver's error, which the message must already quote.
+    ///
+    /// cudarc calls the driver to format a `DriverError`, and panics if there is no driver. One
+    /// that has been formatted for the message is therefore safe to hand to code that prints
+    /// sources.
     pub(crate) fn caused_by(mut self, cause: DriverError) -> Self {
         self.0.driver = Some(cause);
         self
@@ -79,11 +87,39 @@ impl fmt::Display for Error {
     }
 }
 
-/// The message too, since `unwrap` and `main` print this form.
+/// Shows the kind and the message, since `unwrap` and `main` print this form.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {self}", self.0.kind)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let cause = self.0.driver.as_ref()?;
+        Some(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use cudarc::driver::sys::CUresult;
+
+    use super::*;
+
+    // This compares codes, because formatting a `DriverError` needs the driver.
+    #[test]
+    fn the_drivers_error_is_the_source() {
+        let code = CUresult::CUDA_ERROR_INVALID_PTX;
+        let error = Error::new(ErrorKind::Load, "refused".to_owned()).caused_by(DriverError(code));
+        let source = error.source().unwrap().downcast_ref::<DriverError>().unwrap();
+        assert_eq!(source.0, code);
+    }
+
+    #[test]
+    fn a_failed_check_has_no_source() {
+        assert!(Error::new(ErrorKind::Shape, "too large".to_owned()).source().is_none());
+    }
+}
