@@ -1,9 +1,13 @@
-//! The examples in the README and in `docs/` compile.
+//! The examples in the README, in `docs/` and in the crate docs of `kernel-runtime` compile.
 //!
 //! Each page becomes a package. A block whose first line is a comment with a path is that file;
 //! a later `build.rs` is compiled but not run. Other Rust blocks are added to `src/main.rs`.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::package::*;
 
@@ -58,6 +62,37 @@ fn every_pages_examples_compile() {
             package.cargo("check").ok();
         }
     }
+}
+
+/// Writes the crate docs of `name` beside the package as a Markdown page, and gives its path.
+fn crate_docs_as_page(package: &Package, name: &str) -> PathBuf {
+    let source = fs::read_to_string(repository().join(name).join("src/lib.rs")).unwrap();
+    let mut text = String::new();
+    for line in source.lines().filter_map(|line| line.strip_prefix("//!")) {
+        text += line.strip_prefix(' ').unwrap_or(line);
+        text += "\n";
+    }
+    let page = package.beside("crate.md");
+    fs::write(&page, text).unwrap();
+    page
+}
+
+#[test]
+fn the_examples_in_the_runtimes_crate_docs_compile() {
+    // This `src/main.rs` is empty, so the build fails unless the page replaces it.
+    let package = Package::new("", "");
+    let page = crate_docs_as_page(&package, "kernel-runtime");
+    let readme_blocks = blocks(&repository().join("README.md"));
+    for block in blocks(&page) {
+        match block.0.as_str() {
+            "rust" | "cuda" => {}
+            // `scripts/test-install` builds with the README's `Cargo.toml`.
+            "toml" => assert!(readme_blocks.contains(&block), "not the README's: {}", block.1),
+            language => panic!("nothing would compile a block marked `{language}`"),
+        }
+    }
+    write_page(&package, &page);
+    package.cargo("check").ok();
 }
 
 #[test]
