@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use kernel_build::CacheFolder;
+use kernel_build::__private::CacheFolder;
 
 // What to do with the compile cache. Clap would show a doc comment here as help.
 #[derive(Clone, Copy, Default, clap::Subcommand)]

@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use kernel_build::{Baseline, BuildReport, Change};
+use kernel_build::{
+    __private::{Baseline, Change},
+    BuildReport,
+};
 
 use crate::{
     Answer,

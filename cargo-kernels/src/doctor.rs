@@ -1,8 +1,9 @@
 //! `cargo kernels doctor`
 
-use std::path::PathBuf;
-
-use kernel_build::{Error, Setup};
+use kernel_build::{
+    __private::{DefaultArchs, FoundTool, Setup},
+    Error,
+};
 
 use crate::{Answer, cache};
 
@@ -53,9 +54,9 @@ fn row(label: &str, value: &str) -> String {
     format!("{label:<LABEL_WIDTH$}{value}\n")
 }
 
-fn describe_tool(tool: &Result<(String, PathBuf), Error>) -> String {
+fn describe_tool(tool: &Result<FoundTool, Error>) -> String {
     match tool {
-        Ok((name, path)) => format!("{name} at {}", path.display()),
+        Ok(FoundTool { name, path }) => format!("{name} at {}", path.display()),
         Err(error) => format!("MISSING: {error}"),
     }
 }
@@ -88,7 +89,7 @@ fn describe_gpus(setup: &Setup) -> String {
 
 fn describe_archs(setup: &Setup) -> String {
     match &setup.archs {
-        Ok((archs, origin)) => {
+        Ok(DefaultArchs { archs, origin }) => {
             format!("{}, from {origin}, unless build.rs names others", list(archs))
         }
         Err(error) => format!("UNKNOWN: {error}"),

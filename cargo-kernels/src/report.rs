@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::{Result, bail};
-use kernel_build::{Figure, KernelReport};
+use kernel_build::{__private::Figure, KernelReport, Resources};
 
 use crate::{
     cargo::Selection,
@@ -41,19 +41,25 @@ enum Order {
     Occupancy,
 }
 
-const HEADER: [&str; 12] = [
-    "package",
-    "source",
-    "kernel",
-    "arch",
-    "registers",
-    "spill stores",
-    "spill loads",
-    "stack",
-    "shared",
-    "constant",
-    "largest block",
-    "occupancy %",
+/// A column of the table.
+struct Column {
+    heading: &'static str,
+    cell: fn(&Row<'_>) -> String,
+}
+
+const COLUMNS: &[Column] = &[
+    Column { heading: "package", cell: |row| row.package.to_owned() },
+    Column { heading: "source", cell: |row| row.kernel.location.to_string() },
+    Column { heading: "kernel", cell: |row| row.kernel.name.clone() },
+    Column { heading: "arch", cell: |row| row.kernel.arch.number() },
+    Column { heading: "registers", cell: |row| row.used().registers.to_string() },
+    Column { heading: "spill stores", cell: |row| row.used().spill_store_bytes.to_string() },
+    Column { heading: "spill loads", cell: |row| row.used().spill_load_bytes.to_string() },
+    Column { heading: "stack", cell: |row| row.used().stack_bytes.to_string() },
+    Column { heading: "shared", cell: |row| row.used().shared_bytes.to_string() },
+    Column { heading: "constant", cell: |row| row.used().constant_bytes.to_string() },
+    Column { heading: "largest block", cell: |row| row.used().largest_block.to_string() },
+    Column { heading: "occupancy %", cell: occupancy_cell },
 ];
 
 /// One kernel on one arch.
@@ -86,9 +92,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<String> {
     if rows.is_empty() {
         return Ok("No kernel matches.".to_owned());
     }
+    let headings: Vec<_> = COLUMNS.iter().map(|column| column.heading).collect();
     let cells: Vec<_> = rows.iter().map(Row::cells).collect();
     let format = if arguments.markdown { Format::Markdown } else { Format::Terminal };
-    Ok(table::render(&HEADER, &cells, format))
+    Ok(table::render(&headings, &cells, format))
 }
 
 impl Arguments {
@@ -113,12 +120,12 @@ fn sort(rows: &mut [Row<'_>], order: Order) {
         Order::Spills => sort_highest_first(rows, Figure::SpillBytes),
         Order::Stack => sort_highest_first(rows, Figure::StackBytes),
         Order::Shared => sort_highest_first(rows, Figure::SharedBytes),
-        Order::Occupancy => rows.sort_by_key(|row| Figure::Occupancy.of(&row.kernel.resources)),
+        Order::Occupancy => rows.sort_by_key(|row| Figure::Occupancy.of(row.used())),
     }
 }
 
 fn sort_highest_first(rows: &mut [Row<'_>], figure: Figure) {
-    rows.sort_by_key(|row| Reverse(figure.of(&row.kernel.resources)));
+    rows.sort_by_key(|row| Reverse(figure.of(row.used())));
 }
 
 fn to_json(rows: &[Row<'_>]) -> Result<String> {
@@ -132,26 +139,18 @@ fn to_json(rows: &[Row<'_>]) -> Result<String> {
 }
 
 impl Row<'_> {
-    /// The cells of the table, in the order of [`HEADER`].
+    fn used(&self) -> &Resources {
+        &self.kernel.resources
+    }
+
     fn cells(&self) -> Vec<String> {
-        let resources = self.kernel.resources;
-        let occupancy = match resources.occupancy {
-            Some(occupancy) => occupancy.percent.to_string(),
-            None => table::UNKNOWN_NUMBER.to_owned(),
-        };
-        vec![
-            self.package.to_owned(),
-            self.kernel.location.to_string(),
-            self.kernel.name.clone(),
-            self.kernel.arch.number(),
-            resources.registers.to_string(),
-            resources.spill_store_bytes.to_string(),
-            resources.spill_load_bytes.to_string(),
-            resources.stack_bytes.to_string(),
-            resources.shared_bytes.to_string(),
-            resources.constant_bytes.to_string(),
-            resources.largest_block.to_string(),
-            occupancy,
-        ]
+        COLUMNS.iter().map(|column| (column.cell)(self)).collect()
+    }
+}
+
+fn occupancy_cell(row: &Row<'_>) -> String {
+    match row.used().occupancy {
+        Some(occupancy) => occupancy.percent.to_string(),
+        None => table::UNKNOWN_NUMBER.to_owned(),
     }
 }

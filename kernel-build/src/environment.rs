@@ -10,13 +10,17 @@ use std::{
 
 use crate::error::{Result, fail};
 
-/// The process's environment under the builder's overrides. It remembers what was read.
+/// The process's environment under the builder's overrides.
+///
+/// It remembers which variables were read, so that Cargo can be told to watch them. The methods
+/// whose names start with `unwatched` leave no such record.
 #[derive(Debug, Default)]
 pub(crate) struct Environment {
     overrides: BTreeMap<String, OsString>,
     watched: Mutex<BTreeSet<String>>,
 }
 
+/// The compiler flags in a variable such as `INCLUDES`.
 #[derive(Default)]
 pub(crate) struct VariableFlags {
     /// What `-I` and `-isystem` name.
@@ -35,9 +39,10 @@ impl Environment {
         self.unwatched(name)
     }
 
+    /// A variable's text without the spaces around it, unless that leaves nothing.
     pub(crate) fn text(&self, name: &str) -> Option<String> {
         let text = self.get(name)?.to_string_lossy().trim().to_owned();
-        Some(text).filter(|text| !text.is_empty())
+        if text.is_empty() { None } else { Some(text) }
     }
 
     /// A variable that turns something on or off.
@@ -50,7 +55,7 @@ impl Environment {
         }
     }
 
-    /// Whether the builder sets or unsets the variable, which code in this process does not see.
+    /// Whether `Build::env` sets or unsets the variable. Libraries such as `cc` do not see that.
     pub(crate) fn is_overridden(&self, name: &str) -> bool {
         self.overrides.contains_key(name)
     }
@@ -74,12 +79,16 @@ impl Environment {
         self.unwatched(name)?.into_string().ok()
     }
 
-    /// A variable that makes the build write into the package. Its value is the package's name, so
-    /// that dependencies pass it over, and perhaps `:` and a detail, which is returned.
-    pub(crate) fn addressed_to_us(&self, name: &str) -> Option<String> {
+    /// Reads a variable that makes the build write into the package. Dependencies see the variable
+    /// too, so its value is `PACKAGE` or `PACKAGE:DETAIL`. Returns the detail, which may be empty,
+    /// if this is that package.
+    pub(crate) fn request_to_this_package(&self, name: &str) -> Option<String> {
         let value = self.text(name)?;
         let (package, detail) = value.split_once(':').unwrap_or((&value, ""));
-        (self.unwatched_text("CARGO_PKG_NAME")? == package).then(|| detail.to_owned())
+        if self.unwatched_text("CARGO_PKG_NAME")? != package {
+            return None;
+        }
+        Some(detail.to_owned())
     }
 
     /// The folders of a list such as `PATH`.
@@ -90,9 +99,11 @@ impl Environment {
     /// A variable's words, as a shell would split them. With an open quote, it is one word.
     pub(crate) fn words(&self, name: &str) -> Vec<String> {
         let text = self.text(name).unwrap_or_default();
+        // Backslashes stay as they are, for the sake of Windows paths.
         shlex::split(&text.replace('\\', "\\\\")).unwrap_or(vec![text])
     }
 
+    /// Relative folders are dropped, since the tools run in an empty scratch folder.
     pub(crate) fn flags(&self, name: &str) -> VariableFlags {
         let mut words = self.words(name).into_iter();
         let mut flags = VariableFlags::default();
@@ -110,24 +121,18 @@ impl Environment {
     /// Finds a program the way a shell would. This does not watch `PATH`, which differs between
     /// an editor and a terminal, so that each would rebuild the other's work.
     pub(crate) fn program(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
-        let path = PathBuf::from(name.as_ref());
-        let folders = match path.components().count() {
-            1 => std::env::split_paths(&self.unwatched("PATH")?).collect(),
-            _ => vec![PathBuf::new()],
-        };
-        let spellings = |folder: PathBuf| {
-            let mut with_suffix = folder.join(&path).into_os_string();
-            with_suffix.push(std::env::consts::EXE_SUFFIX);
-            [with_suffix.into(), folder.join(&path)]
-        };
-        let found =
-            folders.into_iter().flat_map(spellings).find(|path: &PathBuf| path.is_file())?;
-        std::path::absolute(found).ok()
+        let name = Path::new(name.as_ref());
+        if !is_bare_name(name) {
+            return existing_program(name);
+        }
+        let search_path = self.unwatched("PATH")?;
+        std::env::split_paths(&search_path).find_map(|folder| existing_program(&folder.join(name)))
     }
 
     /// Finds a program that chooses the toolkit, so that a change to `PATH` counts.
     pub(crate) fn watched_program(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
-        if Path::new(name.as_ref()).components().count() == 1 {
+        if is_bare_name(Path::new(name.as_ref())) {
+            // Reading it is what makes Cargo watch it.
             self.get("PATH");
         }
         self.program(name)
@@ -137,10 +142,11 @@ impl Environment {
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, value) in &self.overrides {
-            match value.is_empty() {
-                true => command.env_remove(name),
-                false => command.env(name, value),
-            };
+            if value.is_empty() {
+                command.env_remove(name);
+            } else {
+                command.env(name, value);
+            }
         }
         command
     }
@@ -150,7 +156,21 @@ impl Environment {
         ["OUT_DIR", "TARGET", "NUM_JOBS"].iter().all(|name| self.unwatched(name).is_some())
     }
 
+    /// The names of the variables that Cargo must watch.
     pub(crate) fn watched(&self) -> Vec<String> {
         self.watched.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
+}
+
+/// Whether a shell would look for the program in `PATH`.
+fn is_bare_name(program: &Path) -> bool {
+    program.components().count() == 1
+}
+
+/// The absolute path of the file at `path`, with `.exe` or without.
+fn existing_program(path: &Path) -> Option<PathBuf> {
+    let mut with_suffix = path.as_os_str().to_owned();
+    with_suffix.push(std::env::consts::EXE_SUFFIX);
+    let found = [Path::new(&with_suffix), path].into_iter().find(|path| path.is_file())?;
+    std::path::absolute(found).ok()
 }

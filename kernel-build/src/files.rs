@@ -31,7 +31,8 @@ pub(crate) fn check_encoding(path: &Path, root: &Path) -> Result<()> {
 }
 
 pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(value).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))
+    serde_json::to_vec(value)
+        .map_err(|cause| Error::new(format!("cannot write JSON: {cause}")).caused_by(cause))
 }
 
 /// Writes a file, and makes its folder if needed. A file that has these contents already is left
@@ -57,4 +58,12 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.write_all(contents)?;
     file.persist(path).map_err(|failure| failure.error)?;
     Ok(())
+}
+
+/// Writes a file, and makes the folders above it.
+pub(crate) fn write_with_folders(path: &Path, contents: &[u8]) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(Error::io("make", folder))?;
+    }
+    fs::write(path, contents).map_err(Error::io("write", path))
 }

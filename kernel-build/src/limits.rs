@@ -14,6 +14,14 @@ pub(crate) const FIELDS: usize = 16_384;
 /// Structs, arrays and pointers inside each other in one type.
 pub(crate) const TYPE_NESTING: usize = 128;
 
+/// `bytes` is the size of a source together with its headers.
+pub(crate) fn check_size_with_headers(bytes: u64) -> Result<()> {
+    if bytes > SOURCE_BYTES {
+        fail!("with its headers it is over the limit of {} MiB; split it", SOURCE_BYTES >> 20);
+    }
+    Ok(())
+}
+
 pub(crate) fn check_kernel_count(count: usize) -> Result<()> {
     if count > KERNELS {
         fail!("it has more than {KERNELS} kernels; split the file");

@@ -14,12 +14,12 @@ use proptest::{
 };
 
 use crate::{
-    Baseline,
     bundle::{Bundle, Frame},
     cpp::{Lines, Outline, Rendered, Text},
     environment::Environment,
     formats::{demangle::demangle, diagnostics, ptx::Ptx, ptxas::Log, spill_lines::spill_lines},
     plan::ArchRequest,
+    report::Baseline,
     split::Splitter,
     typing::{Interface, from_ptx, hollow_edits},
 };

@@ -10,7 +10,7 @@ use std::{
 
 use bench_corpus::Outcome;
 use elf::{ElfBytes, endian::LittleEndian};
-use kernel_build::{BuildReport, Compiler, Setup};
+use kernel_build::{__private::Setup, BuildReport, Compiler};
 
 use crate::project::{Project, seconds};
 
@@ -103,7 +103,7 @@ fn text_sections(cubin: &[u8]) -> Outcome<Vec<(String, Vec<u8>)>> {
 
 /// An nvcc that runs `afterwards`, a shell command, after each call.
 fn wrapped_nvcc(folder: &Path, afterwards: &str) -> Outcome<PathBuf> {
-    let (path, nvcc) = (folder.join("nvcc-wrapper"), Setup::inspect().nvcc?.1);
+    let (path, nvcc) = (folder.join("nvcc-wrapper"), Setup::inspect().nvcc?.path);
     let script = format!(
         "#!/bin/bash\nstart=$(date +%s%N)\n{nvcc:?} \"$@\" || exit\n{afterwards}\nexit 0\n"
     );

@@ -9,7 +9,7 @@ use std::{
 };
 
 use bench_corpus::{CANDLE_FILES, CANDLE_FLAGS, Outcome};
-use kernel_build::{Build, BuildReport, Setup};
+use kernel_build::{__private::Setup, Build, BuildReport};
 
 pub struct Project {
     pub name: &'static str,
@@ -87,7 +87,7 @@ impl Project {
 
     /// One nvcc process for each file, on every core. Returns each file's output and log.
     pub fn nvcc(&self, arguments: &[&str]) -> Outcome<Vec<(PathBuf, Vec<u8>, String)>> {
-        let (nvcc, folder) = (Setup::inspect().nvcc?.1, tempfile::tempdir()?);
+        let (nvcc, folder) = (Setup::inspect().nvcc?.path, tempfile::tempdir()?);
         let (pending, results) =
             (Mutex::new(self.files.iter().enumerate()), Mutex::new(Vec::new()));
         let next = || pending.lock().unwrap().next();

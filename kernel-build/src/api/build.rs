@@ -6,25 +6,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Budget, Options, Source, options::option_setters};
-use crate::{BuildReport, error::Error};
+use super::{Source, lower, options::option_setters};
+use crate::{
+    error::Error,
+    pipeline,
+    plan::Options,
+    report::{Budget, BuildReport, Report, Rules},
+};
 
-/// How much of the register report is shown as Cargo warnings. `KERNEL_REPORT` overrides it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Report {
-    /// Every kernel if there are at most 16; otherwise a line per file, and every spill.
-    #[default]
-    Auto,
-    /// Every kernel.
-    Full,
-    /// Only the kernels that spill.
-    Spills,
-    /// Nothing. The compilers' own warnings, budgets and the baseline still speak.
-    Off,
-}
-
+/// One call that adds sources.
 #[derive(Clone, Debug)]
-pub(crate) enum Input {
+pub(super) enum Input {
     Folder(PathBuf),
     /// From `file`; a `source` of the same name takes its place.
     File(PathBuf),
@@ -38,23 +30,19 @@ pub(crate) enum Input {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Build {
-    pub(crate) inputs: Vec<Input>,
-    pub(crate) excludes: Vec<String>,
-    pub(crate) options: Options,
-    pub(crate) report: Report,
-    pub(crate) deny_spills: bool,
-    pub(crate) allowed_spills: Vec<String>,
-    pub(crate) explain_spills: bool,
-    pub(crate) budgets: Vec<Budget>,
-    pub(crate) baseline: Option<PathBuf>,
-    pub(crate) deny_regressions: bool,
-    pub(crate) bundle: Option<PathBuf>,
-    pub(crate) launcher: Option<PathBuf>,
-    pub(crate) no_cache: bool,
-    pub(crate) root: Option<PathBuf>,
-    pub(crate) out_dir: Option<PathBuf>,
-    pub(crate) silent: bool,
-    pub(crate) environment: BTreeMap<String, OsString>,
+    pub(super) inputs: Vec<Input>,
+    pub(super) excludes: Vec<String>,
+    pub(super) options: Options,
+    pub(super) report: Report,
+    pub(super) rules: Rules,
+    pub(super) explain_spills: bool,
+    pub(super) bundle: Option<PathBuf>,
+    pub(super) launcher: Option<PathBuf>,
+    pub(super) no_cache: bool,
+    pub(super) root: Option<PathBuf>,
+    pub(super) out_dir: Option<PathBuf>,
+    pub(super) no_cargo_metadata: bool,
+    pub(super) environment: BTreeMap<String, OsString>,
 }
 
 impl Build {
@@ -71,7 +59,10 @@ impl Build {
 
     /// Adds several files.
     pub fn files(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
-        paths.into_iter().fold(self, Self::file)
+        for path in paths {
+            self.file(path);
+        }
+        self
     }
 
     /// Adds every `.cu` file below a folder, and notices new ones.
@@ -89,8 +80,10 @@ impl Build {
 
     /// Adds a source with options of its own. Its files are left out of [`dir`](Self::dir),
     /// unless it is a second build of one file under another [`name`](Source::name).
-    pub fn source(&mut self, source: &Source) -> &mut Self {
-        self.inputs.push(Input::Source(Box::new(source.clone())));
+    ///
+    /// It takes a [`Source`] or a reference to one, such as the end of a chain of its methods.
+    pub fn source(&mut self, source: impl AsRef<Source>) -> &mut Self {
+        self.inputs.push(Input::Source(Box::new(source.as_ref().clone())));
         self
     }
 
@@ -104,14 +97,14 @@ impl Build {
 
     /// Makes a spill fail the build.
     pub fn deny_spills(&mut self, deny: bool) -> &mut Self {
-        self.deny_spills = deny;
+        self.rules.deny_spills = deny;
         self
     }
 
     /// Accepts the spills of the kernels that match a pattern, as in a [`Budget`]. They no longer
     /// warn, and pass [`deny_spills`](Self::deny_spills) and budgets on spills.
     pub fn allow_spills(&mut self, pattern: &str) -> &mut Self {
-        self.allowed_spills.push(pattern.to_owned());
+        self.rules.allowed_spills.push(pattern.to_owned());
         self
     }
 
@@ -124,7 +117,7 @@ impl Build {
 
     /// Adds limits on what some kernels may use.
     pub fn budget(&mut self, budget: Budget) -> &mut Self {
-        self.budgets.push(budget);
+        self.rules.budgets.push(budget);
         self
     }
 
@@ -133,13 +126,13 @@ impl Build {
     /// `cargo kernels diff --update` writes the file, as does a build with
     /// `KERNEL_UPDATE_BASELINE` set to the package's name.
     pub fn baseline(&mut self, path: impl AsRef<Path>) -> &mut Self {
-        self.baseline = Some(path.as_ref().to_owned());
+        self.rules.baseline = Some(path.as_ref().to_owned());
         self
     }
 
     /// Makes a kernel that is worse than in the [`baseline`](Self::baseline) fail the build.
     pub fn deny_regressions(&mut self, deny: bool) -> &mut Self {
-        self.deny_regressions = deny;
+        self.rules.deny_regressions = deny;
         self
     }
 
@@ -150,7 +143,8 @@ impl Build {
         self
     }
 
-    /// Runs nvcc's compiler and assembler through a program such as `sccache`. `KERNEL_LAUNCHER` overrides it.
+    /// Runs nvcc's compiler and assembler through a program such as `sccache`.
+    /// `KERNEL_LAUNCHER` overrides it.
     pub fn launcher(&mut self, program: impl AsRef<Path>) -> &mut Self {
         self.launcher = Some(program.as_ref().to_owned());
         self
@@ -184,7 +178,7 @@ impl Build {
 
     /// Whether to print `cargo:` lines. On by default; `include_kernel!` needs them.
     pub fn cargo_metadata(&mut self, print: bool) -> &mut Self {
-        self.silent = !print;
+        self.no_cargo_metadata = !print;
         self
     }
 
@@ -198,6 +192,6 @@ impl Build {
 
     /// Compiles the sources, and returns the report as data.
     pub fn try_compile(&self) -> Result<BuildReport, Error> {
-        crate::pipeline::run(self)
+        pipeline::run(&lower::lower(self)?)
     }
 }

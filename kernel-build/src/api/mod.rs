@@ -1,16 +1,14 @@
-//! The builder that build scripts call. It only collects; `crate::pipeline` acts.
+//! The builder that build scripts call.
+//!
+//! [`Build`] and [`Source`] only collect. `lower` then turns them into plain data, once, and no
+//! other part of the crate sees them.
 
-mod budget;
 mod build;
+mod lower;
 mod options;
 mod setup;
 mod source;
-pub use setup::Setup;
 
-pub use budget::Budget;
-pub(crate) use build::Input;
-pub use build::{Build, Report};
-pub(crate) use options::Options;
-pub use options::{Compiler, OptLevel, Standard};
-pub(crate) use source::Form;
+pub use build::Build;
+pub use setup::{DefaultArchs, FoundTool, Setup};
 pub use source::Source;

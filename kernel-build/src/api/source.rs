@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Options, options::option_setters};
+use super::options::option_setters;
+use crate::{limits, plan::Options};
 
 /// A source with options of its own, for [`Build::source`](crate::Build::source).
 ///
@@ -19,17 +20,18 @@ use super::{Options, options::option_setters};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Source {
-    pub(crate) paths: Vec<PathBuf>,
-    pub(crate) name: Option<String>,
-    pub(crate) form: Form,
-    pub(crate) instances: Vec<String>,
-    pub(crate) signatures: Vec<String>,
-    pub(crate) link_time_optimization: bool,
-    pub(crate) options: Options,
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) name: Option<String>,
+    pub(super) form: Form,
+    pub(super) instances: Vec<String>,
+    pub(super) signatures: Vec<String>,
+    pub(super) link_time_optimization: bool,
+    pub(super) options: Options,
 }
 
+/// Which constructor made a [`Source`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(super) enum Form {
     Single,
     Linked,
     Library,
@@ -90,14 +92,9 @@ impl Source {
     /// source.instantiate_product("reduce", &[&["float", "__half"], &["128", "256"]]);
     /// ```
     pub fn instantiate_product(&mut self, template: &str, arguments: &[&[&str]]) -> &mut Self {
-        let mut picks = vec![Vec::new()];
-        for choices in arguments {
-            let extend =
-                |pick: Vec<_>| choices.iter().map(move |choice| [&pick[..], &[*choice]].concat());
-            // One more than the limit is enough to be refused.
-            picks = picks.into_iter().flat_map(extend).take(crate::limits::KERNELS + 1).collect();
+        for combination in combinations(arguments) {
+            self.instances.push(format!("{template}<{}>", combination.join(", ")));
         }
-        self.instances.extend(picks.iter().map(|pick| format!("{template}<{}>", pick.join(", "))));
         self
     }
 
@@ -120,4 +117,27 @@ impl Source {
     }
 
     option_setters!();
+}
+
+impl AsRef<Source> for Source {
+    fn as_ref(&self) -> &Source {
+        self
+    }
+}
+
+/// Each way to pick one entry from each list. It stops at one more than the limit on kernels,
+/// which is enough for the build to be refused.
+fn combinations<'a>(lists: &[&[&'a str]]) -> Vec<Vec<&'a str>> {
+    let mut combinations = vec![Vec::new()];
+    for list in lists {
+        let mut longer = Vec::new();
+        for start in &combinations {
+            let room = limits::KERNELS + 1 - longer.len();
+            for entry in list.iter().take(room) {
+                longer.push([start.as_slice(), &[*entry]].concat());
+            }
+        }
+        combinations = longer;
+    }
+    combinations
 }

@@ -1,50 +1,115 @@
-//! Adds the way out to the failures that people often meet.
+//! Names the cause and the way out for the failures that people often meet.
 
 use kernel_manifest::{Arch, Suffix};
 
-use super::{Job, assemble::PTX_FILE};
-use crate::{error::Error, formats::diagnostics, plan::Backend};
+use super::{job::Job, nvcc_steps::PTX_FILE};
+use crate::{
+    error::{Error, Result},
+    formats::diagnostics,
+    plan::{Backend, ModulePlan, Setting},
+    session::Session,
+};
 
-pub(super) fn lacks_source_line(failure: &Error) -> bool {
+/// What the tools say of a flag that they do not know.
+const UNKNOWN_FLAG: &[&str] =
+    &["unrecognized", "unsupported option", "Unknown option", "is not defined for option"];
+const HOST_COMPILER_TOO_NEW: &[&str] = &[
+    "unsupported GNU version",
+    "unsupported clang version",
+    "unsupported Microsoft Visual Studio",
+];
+const WRONG_ARCH: &[&str] = &["not supported on .target", "requires .target"];
+
+/// Refuses an option that no release of the module's compiler has.
+pub(crate) fn check_options(session: &Session, module: &ModulePlan) -> Result<()> {
+    for setting in module.settings.iter() {
+        if !setting.is_supported_by(module.backend.compiler()) {
+            return Err(Error::new(unsupported(setting, &session.compiler_name(module)?)));
+        }
+    }
+    Ok(())
+}
+
+fn unsupported(setting: &Setting, compiler: &str) -> String {
+    format!(
+        "the option `{}` is not supported by {compiler}; remove it, set it only on the sources \
+         that can take it, or use another back end or toolkit",
+        setting.name()
+    )
+}
+
+pub(super) fn names_a_line_of_ptx(failure: &Error) -> bool {
     let message = failure.message();
+    // The second is what NVRTC calls its PTX.
     message.contains(&format!("{PTX_FILE}, line "))
         || message.contains("application ptx input, line ")
 }
 
+/// Tidies a back end's failure, and adds a hint if there is one for it.
 pub(super) fn explain(job: Job<'_>, failure: Error) -> Error {
-    let (module, arch) = (job.module, job.target.arch);
-    let mut text = diagnostics::tidy(failure.message());
-    if module.backend == Backend::Ptx {
-        text = text.replace(PTX_FILE, &module.name);
-    }
-    let tool = job.session.backend_name(module).unwrap_or_default();
-    if let Some(lacking) = module.settings.blame(module.tool(), &tool, &text) {
-        return lacking;
-    }
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    let hint = if says(&[
-        "unsupported GNU version",
-        "unsupported clang version",
-        "unsupported Microsoft Visual Studio",
-    ]) {
-        format!(
-            "this host compiler is too new for {tool}; set NVCC_CCBIN to an older one, or use \
-             `Compiler::Nvrtc`, which needs none"
-        )
-    } else if says(&["not supported on .target", "requires .target"]) {
-        let specific = Arch { suffix: Suffix::Specific, ..arch };
-        match arch.capability.major >= 9 && arch.suffix != Suffix::Specific {
-            true => format!(
-                "instructions that only one generation has need its `a` arch; build this file for \
-                 {0}, with `Source::new(..).archs(\"{0}\")`",
-                specific.number()
-            ),
-            false => "give this file newer archs, with `Source::new(..).archs(..)`; Hopper's own \
-                      instructions need 90a"
-                .to_owned(),
+    let module = job.module;
+    let compiler = job.session.compiler_name(module).unwrap_or_default();
+    failure.reworded(|log| {
+        let mut log = diagnostics::tidy(log);
+        if module.backend == Backend::Ptx {
+            log = log.replace(PTX_FILE, &module.name);
         }
-    } else {
-        return Error::new(text);
-    };
-    Error::new(format!("{text}\nhelp: {hint}"))
+        if let Some(setting) = refused_setting(module, &log) {
+            return unsupported(setting, &compiler);
+        }
+        match hint(&log, &compiler, job.target.arch) {
+            Some(hint) => format!("{log}\nhelp: {hint}"),
+            None => log,
+        }
+    })
+}
+
+/// The option whose flag this release of a tool does not know, if `log` says so.
+fn refused_setting<'a>(module: &'a ModulePlan, log: &str) -> Option<&'a Setting> {
+    for setting in module.settings.iter() {
+        // The user wrote this flag, so the tool's own complaint is the clearest.
+        if matches!(setting, Setting::PtxasFlag(_)) {
+            continue;
+        }
+        let mut flags = setting.flags_for(module.backend.compiler());
+        flags.extend(setting.flags_for(module.backend.assembler()));
+        if flags.iter().any(|flag| log.lines().any(|line| refuses(line, flag))) {
+            return Some(setting);
+        }
+    }
+    None
+}
+
+/// The tools quote a flag with any number of dashes, and with its value or without.
+fn refuses(line: &str, flag: &str) -> bool {
+    let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
+    let mut words = line.split([' ', '=', '\'', '"']);
+    says_any(line, UNKNOWN_FLAG) && words.any(|word| word.trim_start_matches('-') == name)
+}
+
+fn hint(log: &str, compiler: &str, arch: Arch) -> Option<String> {
+    if says_any(log, HOST_COMPILER_TOO_NEW) {
+        return Some(format!(
+            "this host compiler is too new for {compiler}; set NVCC_CCBIN to an older one, or use \
+             `Compiler::Nvrtc`, which needs none"
+        ));
+    }
+    if !says_any(log, WRONG_ARCH) {
+        return None;
+    }
+    let has_specific_arch = arch.capability.major >= 9;
+    if has_specific_arch && arch.suffix != Suffix::Specific {
+        let specific = Arch { suffix: Suffix::Specific, ..arch }.number();
+        return Some(format!(
+            "instructions that only one generation has need its `a` arch; build this file for \
+             {specific}, with `Source::new(..).archs(\"{specific}\")`"
+        ));
+    }
+    let hint = "give this file newer archs, with `Source::new(..).archs(..)`; Hopper's own \
+                instructions need 90a";
+    Some(hint.to_owned())
+}
+
+fn says_any(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
 }

@@ -23,7 +23,7 @@ mod record;
 
 pub(crate) use frame::Frame;
 use kernel_manifest::{Arch, Capability, Manifest};
-pub(crate) use pack::pack;
+pub(crate) use pack::{Contents, pack};
 use record::InputRecord;
 
 /// The contents of a bundle, whichever format its file has.

@@ -17,6 +17,14 @@ use crate::{
 /// How often to compile before giving up. Twice is enough unless a file is saved meanwhile.
 const MOST_COMPILES: usize = 5;
 
+/// What goes into a bundle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    Everything,
+    /// No code, which is enough to build the package's documentation.
+    SignaturesOnly,
+}
+
 /// Writes the modules that `compile` makes to a bundle at `path`, and returns them.
 ///
 /// The bundle's hashes must be of the very text that was compiled, even if a file is saved during
@@ -27,7 +35,7 @@ pub(crate) fn pack(
     path: &Path,
     session: &Session,
     plans: &[ModulePlan],
-    has_images: bool,
+    contents: Contents,
     mut compile: impl FnMut() -> Result<Vec<Module>>,
 ) -> Result<Vec<Module>> {
     refuse_libraries(plans)?;
@@ -37,7 +45,7 @@ pub(crate) fn pack(
         let after = take_snapshots(session, plans, &modules)?;
         if before.as_ref() == Some(&after) {
             let mut bundle = make_bundle(session, plans, &modules, after)?;
-            if !has_images {
+            if contents == Contents::SignaturesOnly {
                 remove_images(&mut bundle);
             }
             write_if_changed(path, &format_2::write(bundle)?)?;

@@ -8,8 +8,9 @@ use crate::error::{Error, Result, fail};
 impl Bundle {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let file = fs::read(path).map_err(Error::io("read the bundle", path))?;
-        Self::parse(&file)
-            .map_err(|cause| Error::new(format!("the bundle {} {cause}", path.display())))
+        Self::parse(&file).map_err(|failure| {
+            failure.reworded(|fault| format!("the bundle {} {fault}", path.display()))
+        })
     }
 
     /// An error's text is the end of a sentence that starts with the bundle's name.

@@ -1,7 +1,11 @@
-//! What a build leaves for Cargo: files in `OUT_DIR`, and the lines that Cargo reads.
+//! What a build leaves for Cargo.
+//!
+//! `out_dir` writes the results, `watch` lists what must run the build script again, and
+//! `directives` spells the lines that Cargo reads.
 
-mod files;
+mod directives;
+mod out_dir;
 mod watch;
 
-pub(crate) use files::Writer;
+pub(crate) use out_dir::Writer;
 pub(crate) use watch::{Named, watched_paths};

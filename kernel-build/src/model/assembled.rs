@@ -22,6 +22,7 @@ use crate::{
     },
 };
 
+/// One unit. Its ranges point into the bytes that are stored with it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Assembled {
     pub images: Unit,
@@ -32,13 +33,16 @@ pub(crate) struct Assembled {
     pub stubs: Vec<Stub>,
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
+    /// What its kernels could have in common with those of another unit.
     pub footprint: Footprint,
     /// Empty unless the unit is one part of a file.
     pub reached: Reached,
+    /// Whether its code calls a function whose body was left out of this unit.
     pub needs_missing_body: bool,
     pub warnings: Vec<String>,
 }
 
+/// A kernel as the optimised PTX and the assembler's report show it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BuiltKernel {
     pub symbol: String,
@@ -48,43 +52,44 @@ pub(crate) struct BuiltKernel {
     pub spill: Option<Spill>,
 }
 
+impl BuiltKernel {
+    fn new(entry: &Function<'_>, ptx: &Ptx<'_>, log: &Log<'_>, arch: Arch) -> Result<Self> {
+        let Some(mut resources) = log.kernels.get(entry.symbol).copied() else {
+            fail!(
+                "the compiler gave no register report for `{}`; if this CUDA release is new, \
+                 update kernel-build, and otherwise check for a wrapper that hides its output",
+                demangle(entry.symbol)
+            );
+        };
+        let mut spill = Spill::default();
+        for callee in spilling_callees(entry, ptx, log) {
+            resources.spill_store_bytes =
+                resources.spill_store_bytes.saturating_add(callee.store_bytes);
+            resources.spill_load_bytes =
+                resources.spill_load_bytes.saturating_add(callee.load_bytes);
+            spill.callees.push(demangle(callee.symbol));
+        }
+        let bounds = entry.bounds();
+        Ok(Self {
+            symbol: entry.symbol.to_owned(),
+            parameters: entry.parameters(),
+            bounds,
+            resources: with_launch_limits(resources, &bounds, arch.capability),
+            spill: resources.spills().then_some(spill),
+        })
+    }
+}
+
 impl Assembled {
     /// Everything but the images. A kernel that the log does not report is an error.
     pub(crate) fn describe(ptx: &Ptx<'_>, log: &Log<'_>, arch: Arch) -> Result<Self> {
-        let kernel = |entry: &Function<'_>| {
-            let Some(mut resources) = log.kernels.get(entry.symbol).copied() else {
-                fail!(
-                    "the compiler gave no register report for `{}`; if this CUDA release is new, \
-                     update kernel-build, and otherwise check for a wrapper that hides its output",
-                    demangle(entry.symbol)
-                );
-            };
-            let callees = spilling_callees(entry, ptx, log);
-            for callee in &callees {
-                resources.spill_store_bytes =
-                    resources.spill_store_bytes.saturating_add(callee.store_bytes);
-                resources.spill_load_bytes =
-                    resources.spill_load_bytes.saturating_add(callee.load_bytes);
-            }
-            let callees = callees.iter().map(|callee| demangle(callee.symbol)).collect();
-            let bounds = entry.bounds();
-            Ok(BuiltKernel {
-                symbol: entry.symbol.to_owned(),
-                parameters: entry.parameters(),
-                bounds,
-                resources: with_launch_limits(resources, &bounds, arch.capability),
-                spill: resources.spills().then(|| Spill { callees, ..Spill::default() }),
-            })
-        };
+        let kernels = ptx.entries.iter().map(|entry| BuiltKernel::new(entry, ptx, log, arch));
+        let mut functions = ptx.entries.iter().chain(&ptx.functions);
         Ok(Self {
-            kernels: ptx.entries.iter().map(kernel).collect::<Result<_>>()?,
+            kernels: kernels.collect::<Result<_>>()?,
             variables: ptx.variables.iter().map(|variable| variable.symbol.to_owned()).collect(),
             footprint: Footprint::of(ptx),
-            needs_missing_body: ptx
-                .entries
-                .iter()
-                .chain(&ptx.functions)
-                .any(|f| f.mentions(HELPER_STUB_MARK)),
+            needs_missing_body: functions.any(|function| function.mentions(HELPER_STUB_MARK)),
             ..Self::default()
         })
     }
@@ -97,7 +102,7 @@ impl Assembled {
         self.stubs = stubs;
     }
 
-    /// `cubin` records source lines.
+    /// Gives each spill its source lines, from a `cubin` that records them.
     pub(crate) fn find_spill_lines(&mut self, cubin: &[u8]) {
         let mut lines = spill_lines(cubin);
         // Callees have sections of their own only in debug and linked builds.
@@ -122,18 +127,33 @@ fn spilling_callees<'a>(
     if log.spilling_functions.is_empty() {
         return Vec::new();
     }
-    let (mut reached, mut pending) = (BTreeSet::new(), vec![kernel]);
+    let callees = all_callees(kernel, ptx).into_iter();
+    callees.filter_map(|callee| spill_of(callee, kernel.symbol, log)).collect()
+}
+
+/// The symbols of the functions that `kernel` can call, at any depth.
+fn all_callees<'a>(kernel: &Function<'_>, ptx: &Ptx<'a>) -> BTreeSet<&'a str> {
+    let mut callees = BTreeSet::new();
+    let mut pending = vec![kernel];
     while let Some(caller) = pending.pop() {
-        let (indirect, named) = (caller.calls_indirectly(), caller.named_symbols());
-        let called =
-            ptx.functions.iter().filter(|callee| indirect || named.contains(callee.symbol));
-        pending.extend(called.filter(|callee| reached.insert(callee.symbol)));
+        let may_call_any = caller.calls_indirectly();
+        let named = caller.named_symbols();
+        for function in &ptx.functions {
+            let is_called = may_call_any || named.contains(function.symbol);
+            if is_called && callees.insert(function.symbol) {
+                pending.push(function);
+            }
+        }
     }
-    let spill_of = |symbol: &str| {
-        let listed = log.spilling_functions.iter().filter(|spill| spill.symbol == symbol);
-        let own_copy = listed.clone().find(|spill| spill.after_kernel == kernel.symbol);
-        let has_own_copy = log.listed_under.contains(&(kernel.symbol, symbol));
-        if has_own_copy { own_copy } else { listed.max_by_key(|spill| spill.store_bytes) }
-    };
-    reached.into_iter().filter_map(spill_of).collect()
+    callees
+}
+
+/// ptxas may compile a function once for each kernel. Where `kernel` has no copy of its own, the
+/// worst one counts.
+fn spill_of<'a>(callee: &str, kernel: &str, log: &'a Log<'_>) -> Option<&'a FunctionSpill<'a>> {
+    let mut copies = log.spilling_functions.iter().filter(|spill| spill.symbol == callee);
+    if log.listed_under.contains(&(kernel, callee)) {
+        return copies.find(|spill| spill.after_kernel == kernel);
+    }
+    copies.max_by_key(|spill| spill.store_bytes)
 }

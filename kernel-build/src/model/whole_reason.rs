@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-/// The names in it are as the source has them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+/// Its `Display` says what each means. A text in it is a C++ name, or a place in the source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum WholeReason {
     NotCpp,
     Nvrtc,

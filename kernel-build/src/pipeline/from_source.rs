@@ -1,160 +1,148 @@
 //! Runs every module's jobs side by side, and gathers their results or all their failures.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    path::{MAIN_SEPARATOR, Path},
+};
 
 use kernel_manifest::Arch;
 
-use super::{linked_ptx, merge::merge, relative_to_root};
+use super::{Request, merge::merge};
 use crate::{
-    Build,
-    backend::{Compiled, Job, Purpose, compile_library_file},
+    backend::{self, Compiled},
     cache::Stored,
     error::{Error, Result},
     exec::Jobs,
     model::Module,
-    plan::{Backend, ModulePlan, TargetPlan},
+    plan::{ModulePlan, TargetPlan},
     session::Session,
 };
 
-/// Each task holds a preprocessed file, so only so many are under way. They are enough for the
-/// longest jobs of a usual crate to be known before the short ones start.
+/// Each task holds a preprocessed file in memory, so only some are under way at a time. This many
+/// are enough for the longest jobs of a usual crate to be queued before the short ones start.
 const LEAST_TASKS_AT_ONCE: usize = 16;
 
-/// A module, and the archs that are compiled in one go.
-struct Task<'a> {
+/// A module, and those of its archs that are compiled in one go.
+struct Task {
+    /// An index into the request's modules.
     module: usize,
-    targets: &'a [TargetPlan],
+    targets: Vec<TargetPlan>,
 }
 
-pub(super) fn modules(
-    build: &Build,
-    session: &Session,
-    plans: &[ModulePlan],
-    notes: &mut Vec<String>,
-) -> Result<Vec<Module>> {
-    let explain = session.environment.switch("KERNEL_EXPLAIN_SPILLS")?;
-    let explain = explain.unwrap_or(build.explain_spills);
-    let mut targets = Vec::new();
-    for plan in plans {
+/// What came of a [`Task`].
+struct Outcome {
+    archs: Vec<Arch>,
+    /// One for each arch.
+    results: Result<Vec<Stored<Compiled>>>,
+}
+
+/// One error, and the archs that had it.
+struct Failure {
+    error: Error,
+    archs: Vec<Arch>,
+}
+
+/// Compiles a module for each plan. What the user should know of the archs is added to `notes`.
+pub(super) fn modules(request: &Request, notes: &mut Vec<String>) -> Result<Vec<Module>> {
+    let Request { session, modules: plans, .. } = request;
+    let explain_spills = session.environment.switch("KERNEL_EXPLAIN_SPILLS")?;
+    let explain_spills = explain_spills.unwrap_or(request.explain_spills);
+
+    let mut tasks = tasks(session, plans, notes)?;
+    tasks.sort_by_cached_key(|task| Reverse(plans[task.module].source_bytes()));
+    let threads = LEAST_TASKS_AT_ONCE.max(3 * session.jobs.width);
+    let outcomes = Jobs::map(&tasks, threads, |task| Outcome {
+        archs: task.targets.iter().map(|target| target.arch).collect(),
+        results: run(session, &plans[task.module], &task.targets, explain_spills),
+    });
+
+    let mut outcomes_by_module: Vec<_> = plans.iter().map(|_| Vec::new()).collect();
+    for (task, outcome) in tasks.iter().zip(outcomes) {
+        outcomes_by_module[task.module].push(outcome);
+    }
+    let mut modules = Vec::new();
+    let mut failures = Vec::new();
+    for (plan, outcomes) in plans.iter().zip(outcomes_by_module) {
+        match gather(session, plan, outcomes) {
+            Ok(module) => modules.push(module),
+            Err(failure) => {
+                failures.push(failure.reworded(|text| without_root(text, &session.root)))
+            }
+        }
+    }
+    Error::unless_empty(failures)?;
+    Ok(modules)
+}
+
+/// Asks the toolkit about each module's options and archs, so that a mistake costs no compile.
+fn tasks(session: &Session, plans: &[ModulePlan], notes: &mut Vec<String>) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for (module, plan) in plans.iter().enumerate() {
         let compiler = session.compiler(plan)?;
-        let in_module = |cause| Error::new(format!("{}: {cause}", plan.name));
-        session.arguments(plan).map_err(in_module)?;
+        backend::check_options(session, plan).map_err(|failure| failure.prefixed(&plan.name))?;
         let resolved =
             plan.archs.resolve(session.gpus_for(plan), &compiler.archs, &compiler.name)?;
         notes.extend(resolved.notes);
-        targets.push(resolved.targets);
-    }
-    let mut tasks = Vec::new();
-    for (module, (plan, targets)) in plans.iter().zip(&targets).enumerate() {
-        let at_once =
-            if matches!(plan.backend, Backend::Library(_)) { targets.len().max(1) } else { 1 };
-        tasks.extend(targets.chunks(at_once).map(|targets| Task { module, targets }));
-    }
-    tasks.sort_by_cached_key(|task| Reverse(plans[task.module].source_bytes()));
-    let threads = LEAST_TASKS_AT_ONCE.max(3 * session.jobs.width);
-    let outcomes =
-        Jobs::map(&tasks, threads, |task| run(session, &plans[task.module], task.targets, explain));
-
-    let mut by_module: Vec<_> = plans.iter().map(|_| Vec::new()).collect();
-    for (task, outcome) in tasks.iter().zip(outcomes) {
-        by_module[task.module].push((task.targets, outcome));
-    }
-    let gathered =
-        plans.iter().zip(by_module).map(|(plan, outcomes)| gather(session, plan, outcomes));
-    let (mut modules, mut failures) = (Vec::new(), Vec::new());
-    for outcome in gathered {
-        match outcome {
-            Ok(module) => modules.push(module),
-            Err(failure) => failures.push(relative_to_root(session, failure.message())),
+        for targets in resolved.targets.chunks(backend::archs_at_once(plan)) {
+            tasks.push(Task { module, targets: targets.to_vec() });
         }
     }
-    Error::unless_empty(&failures).map(|()| modules)
+    Ok(tasks)
 }
 
 fn run(
     session: &Session,
-    module: &ModulePlan,
+    plan: &ModulePlan,
     targets: &[TargetPlan],
-    explain: bool,
+    explain_spills: bool,
 ) -> Result<Vec<Stored<Compiled>>> {
-    let jobs = targets.iter().map(|target| Job {
-        session,
-        module,
-        target: *target,
-        purpose: Purpose::Images,
-    });
-    let mut results = match module.backend {
-        Backend::Library(_) => compile_library_file(session, module, targets)?,
-        _ => jobs.clone().map(Job::run).collect::<Result<_>>()?,
-    };
-    for (job, result) in jobs.zip(&mut results) {
-        linked_ptx::add(job, result)?;
-        if explain {
-            explain_spills(job, &mut result.data)?;
+    let mut results = backend::compile(session, plan, targets)?;
+    if explain_spills {
+        for (target, result) in targets.iter().zip(&mut results) {
+            backend::explain_spills(session, plan, *target, &mut result.data)?;
         }
     }
     Ok(results)
 }
 
-/// Adds to each spill its source lines, and the figures without the kernel's bound.
-fn explain_spills(job: Job<'_>, compiled: &mut Compiled) -> Result<()> {
-    let kernels = compiled.units.iter_mut().flat_map(|unit| &mut unit.kernels);
-    let spilling: Vec<_> = kernels.filter(|kernel| kernel.spill.is_some()).collect();
-    if spilling.is_empty() {
-        return Ok(());
-    }
-    let by_symbol = |other: Stored<Compiled>| -> HashMap<_, _> {
-        other
-            .data
-            .units
-            .into_iter()
-            .flat_map(|unit| unit.kernels)
-            .map(|kernel| (kernel.symbol.clone(), kernel))
-            .collect()
-    };
-    let is_bounded =
-        |bounds: &kernel_manifest::Bounds| bounds.max_threads.or(bounds.max_registers).is_some();
-    let any_bounded = spilling.iter().any(|kernel| is_bounded(&kernel.bounds));
-    let (with_lines, unbounded) =
-        Jobs::join(|| job.with_lines(), || any_bounded.then(|| job.without_bounds()).transpose());
-    let (mut with_lines, unbounded) =
-        (by_symbol(with_lines?), by_symbol(unbounded?.unwrap_or_default()));
-    for kernel in spilling {
-        let Some(spill) = &mut kernel.spill else { continue };
-        spill.lines = with_lines
-            .remove(&kernel.symbol)
-            .and_then(|other| other.spill)
-            .unwrap_or_default()
-            .lines;
-        spill.unbounded = unbounded
-            .get(&kernel.symbol)
-            .filter(|_| is_bounded(&kernel.bounds))
-            .map(|other| other.resources);
-    }
-    Ok(())
-}
-
-type Outcome<'a> = (&'a [TargetPlan], Result<Vec<Stored<Compiled>>>);
-
-fn gather(session: &Session, plan: &ModulePlan, outcomes: Vec<Outcome<'_>>) -> Result<Module> {
-    let (mut results, mut failures) = (Vec::new(), Vec::<(Error, Vec<Arch>)>::new());
-    for (targets, outcome) in outcomes {
-        let archs = targets.iter().map(|target| target.arch);
+/// Makes one module of all its archs, or one error that gives each distinct failure once.
+fn gather(session: &Session, plan: &ModulePlan, outcomes: Vec<Outcome>) -> Result<Module> {
+    let mut results = Vec::new();
+    let mut failures = Vec::<Failure>::new();
+    for Outcome { archs, results: outcome } in outcomes {
         match outcome {
-            Ok(compiled) => results.extend(archs.zip(compiled)),
-            Err(failure) => match failures.iter_mut().find(|(same, _)| *same == failure) {
-                Some((_, earlier)) => earlier.extend(archs),
-                None => failures.push((failure, archs.collect())),
+            Ok(compiled) => results.extend(archs.into_iter().zip(compiled)),
+            Err(error) => match failures.iter_mut().find(|earlier| earlier.error == error) {
+                Some(earlier) => earlier.archs.extend(archs),
+                None => failures.push(Failure { error, archs }),
             },
         }
     }
-    let describe = |(failure, archs): &(Error, Vec<Arch>)| {
-        let archs: Vec<_> = archs.iter().map(Arch::to_string).collect();
-        format!("{} failed to compile for {}:\n{failure}\n", plan.name, archs.join(", "))
-    };
-    Error::unless_empty(&failures.iter().map(describe).collect::<Vec<_>>())?;
-    let merged = merge(plan, &session.root, session.compiler(plan)?.version, results);
-    let mut module = merged.map_err(|cause| Error::new(format!("in {}: {cause}", plan.name)))?;
-    module.warnings.iter_mut().for_each(|warning| *warning = relative_to_root(session, warning));
+    Error::unless_empty(failures.into_iter().map(|failure| failure.into_error(&plan.name)))?;
+
+    let version = session.compiler(plan)?.version;
+    let mut module = merge(plan, &session.root, version, results)
+        .map_err(|failure| failure.prefixed(&format!("in {}", plan.name)))?;
+    for warning in &mut module.warnings {
+        *warning = without_root(warning, &session.root);
+    }
     Ok(module)
+}
+
+impl Failure {
+    fn into_error(self, module: &str) -> Error {
+        let archs: Vec<_> = self.archs.iter().map(Arch::to_string).collect();
+        let archs = archs.join(", ");
+        self.error
+            .reworded(|message| format!("{module} failed to compile for {archs}:\n{message}\n"))
+    }
+}
+
+/// Shortens the paths below the package's root to what the user wrote.
+fn without_root(text: &str, root: &Path) -> String {
+    // A package at the top of the file system would lose every path's first slash.
+    if root.parent().is_none() {
+        return text.to_owned();
+    }
+    text.replace(&format!("{}{MAIN_SEPARATOR}", root.display()), "")
 }

@@ -1,95 +1,90 @@
 //! Decides between a bundle and the compilers.
 
-use std::path::Path;
+use std::{fmt::Display, path::Path};
 
-use super::from_source;
+use super::{Request, from_source};
 use crate::{
-    Build,
-    bundle::{self, Bundle},
-    error::{Error, Result},
+    bundle::{self, Bundle, Contents},
+    error::Result,
     inputs::Inputs,
     model::Module,
-    plan::ModulePlan,
-    session::Session,
 };
+
+const RENEW: &str = "`cargo kernels pack` renews it";
 
 /// The modules of a build, and how they came about.
 pub(super) struct Obtained {
     /// One for each plan.
     pub modules: Vec<Module>,
-    /// If they are from a bundle, what that was checked against.
-    pub checked: Option<Inputs>,
+    /// If they are from a bundle, the files that it was checked against.
+    pub inputs_of_bundle: Option<Inputs>,
     /// What the user should know.
     pub notes: Vec<String>,
 }
 
-pub(super) fn modules(build: &Build, session: &Session, plans: &[ModulePlan]) -> Result<Obtained> {
-    let is_docs_rs = session.environment.get("DOCS_RS").is_some();
-    let packing = session.packing();
-    let Some(name) = &build.bundle else {
-        let obtained = compile(build, session, plans);
-        if is_docs_rs {
+pub(super) fn modules(request: &Request) -> Result<Obtained> {
+    let is_docs_rs = request.session.environment.get("DOCS_RS").is_some();
+    match (&request.bundle, request.pack) {
+        (Some(bundle), Some(contents)) => pack(request, bundle, contents),
+        (Some(bundle), None) => use_bundle_if_fresh(request, bundle, is_docs_rs),
+        (None, _) if is_docs_rs => compile(request).map_err(|failure| {
             let advice = "ship a bundle, from `cargo kernels pack --signatures-only`";
-            return obtained.map_err(|failure| {
-                Error::new(format!("{failure}\ndocs.rs has no toolkit; {advice}"))
-            });
-        }
-        return obtained;
-    };
-    let path = session.root.join(name);
-    if let Some(detail) = packing {
-        let mut notes = Vec::new();
-        let modules = bundle::pack(&path, session, plans, detail != "signatures", || {
-            from_source::modules(build, session, plans, &mut notes)
-        })?;
-        return Ok(Obtained { modules, checked: None, notes });
+            failure.reworded(|message| format!("{message}\ndocs.rs has no toolkit; {advice}"))
+        }),
+        (None, _) => compile(request),
     }
+}
+
+fn compile(request: &Request) -> Result<Obtained> {
+    let mut notes = Vec::new();
+    let modules = from_source::modules(request, &mut notes)?;
+    Ok(Obtained { modules, inputs_of_bundle: None, notes })
+}
+
+fn pack(request: &Request, name: &Path, contents: Contents) -> Result<Obtained> {
+    let path = request.session.root.join(name);
+    let mut notes = Vec::new();
+    let modules = bundle::pack(&path, &request.session, &request.modules, contents, || {
+        from_source::modules(request, &mut notes)
+    })?;
+    Ok(Obtained { modules, inputs_of_bundle: None, notes })
+}
+
+fn use_bundle_if_fresh(request: &Request, name: &Path, is_docs_rs: bool) -> Result<Obtained> {
+    let Request { session, modules: plans, .. } = request;
+    let path = session.root.join(name);
     if !path.exists() {
-        return compile_in_place_of(name, "it does not exist", build, session, plans);
+        return compile_in_place_of(request, name, "it does not exist");
     }
     let bundle = Bundle::read(&path)?;
-    let fresh = match bundle.check(plans, session, is_docs_rs || !bundle.has_images()) {
+    let any_archs_will_do = is_docs_rs || !bundle.has_images();
+    let fresh = match bundle.check(plans, session, any_archs_will_do) {
         Ok(fresh) => fresh,
-        Err(mismatch) => {
-            return compile_in_place_of(name, &mismatch.to_string(), build, session, plans);
-        }
+        Err(mismatch) => return compile_in_place_of(request, name, mismatch),
     };
-    // Compiling is what such a bundle is meant to leave to users, so it is no news.
+    // A bundle of signatures is meant for docs.rs alone, so compiling elsewhere needs no note.
     if !bundle.has_images() && !is_docs_rs {
-        return compile(build, session, plans);
+        return compile(request);
     }
     let mut notes = Vec::new();
     if let Some(header) = fresh.unchecked_header {
         let doubt = format!("it has format 1, which does not show whether {header} has changed");
-        if plans.iter().all(|plan| session.compiler(plan).is_ok()) {
-            return compile_in_place_of(name, &doubt, build, session, plans);
+        let has_toolkit = plans.iter().all(|plan| session.compiler(plan).is_ok());
+        if has_toolkit {
+            return compile_in_place_of(request, name, doubt);
         }
+        let name = name.display();
         notes.push(format!(
-            "the bundle {} is used for lack of a toolkit, though {doubt}; {RENEW}",
-            name.display()
+            "the bundle {name} is used for lack of a toolkit, though {doubt}; {RENEW}"
         ));
     }
-    Ok(Obtained { modules: fresh.modules, checked: Some(fresh.inputs), notes })
+    Ok(Obtained { modules: fresh.modules, inputs_of_bundle: Some(fresh.inputs), notes })
 }
 
-const RENEW: &str = "`cargo kernels pack` renews it";
-
-fn compile(build: &Build, session: &Session, plans: &[ModulePlan]) -> Result<Obtained> {
-    let mut notes = Vec::new();
-    let modules = from_source::modules(build, session, plans, &mut notes)?;
-    Ok(Obtained { modules, checked: None, notes })
-}
-
-fn compile_in_place_of(
-    bundle: &Path,
-    reason: &str,
-    build: &Build,
-    session: &Session,
-    plans: &[ModulePlan],
-) -> Result<Obtained> {
+fn compile_in_place_of(request: &Request, bundle: &Path, reason: impl Display) -> Result<Obtained> {
     let note = format!("the bundle {} is not used, because {reason}; {RENEW}", bundle.display());
-    let mut obtained = compile(build, session, plans).map_err(|failure| {
-        Error::new(format!("{note}. Compiling in its place failed:\n{failure}"))
+    let mut obtained = compile(request).map_err(|failure| {
+        failure.reworded(|message| format!("{note}. Compiling in its place failed:\n{message}"))
     })?;
     obtained.notes.push(note);
     Ok(obtained)

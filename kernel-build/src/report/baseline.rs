@@ -1,7 +1,7 @@
 //! A checked-in record of what each kernel used, and how a build differs from it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     fmt, fs,
     path::Path,
 };
@@ -24,9 +24,18 @@ const FORMAT: u32 = 1;
 /// changes only when a figure does.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Baseline {
-    rows: BTreeMap<(String, String, Arch), Row>,
+    rows: BTreeMap<Key, Row>,
 }
 
+/// What a [`Row`] is about. The file is sorted by it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    file: String,
+    symbol: String,
+    arch: Arch,
+}
+
+/// One line of the file. A figure that is added must be an `Option`, since stored files lack it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Row {
     file: String,
@@ -39,6 +48,14 @@ struct Row {
     occupancy: Option<u32>,
 }
 
+/// The whole file. Its rows are read only once the format is known.
+#[derive(Deserialize)]
+struct File {
+    format: u32,
+    #[serde(default)]
+    kernels: serde_json::Value,
+}
+
 /// One kernel on one arch that differs from the [`Baseline`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,39 +66,59 @@ pub struct Change {
     pub location: Location,
     /// The arch.
     pub arch: Arch,
-    /// Each figure that changed, with its old and its new value. None if the kernel is new.
-    pub figures: Vec<(Figure, u32, u32)>,
+    /// The figures that changed. There are none if the kernel is new.
+    pub figures: Vec<FigureChange>,
+}
+
+/// One figure of a [`Change`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FigureChange {
+    figure: Figure,
+    old: u32,
+    new: u32,
 }
 
 impl Row {
     fn new(file: &FileReport, kernel: &KernelReport) -> Self {
-        let [registers, spill_bytes, stack_bytes, shared_bytes, occupancy] =
-            Figure::ALL.map(|figure| figure.of(&kernel.resources));
+        let resources = &kernel.resources;
         Self {
             file: file.source.clone(),
             symbol: kernel.symbol.clone(),
             arch: kernel.arch,
-            registers: registers.unwrap_or(0),
-            spill_bytes: spill_bytes.unwrap_or(0),
-            stack_bytes: stack_bytes.unwrap_or(0),
-            shared_bytes: shared_bytes.unwrap_or(0),
-            occupancy,
+            registers: Figure::Registers.of(resources).unwrap_or(0),
+            spill_bytes: Figure::SpillBytes.of(resources).unwrap_or(0),
+            stack_bytes: Figure::StackBytes.of(resources).unwrap_or(0),
+            shared_bytes: Figure::SharedBytes.of(resources).unwrap_or(0),
+            occupancy: Figure::Occupancy.of(resources),
         }
     }
 
-    fn key(&self) -> (String, String, Arch) {
-        (self.file.clone(), self.symbol.clone(), self.arch)
+    fn value(&self, figure: Figure) -> Option<u32> {
+        match figure {
+            Figure::Registers => Some(self.registers),
+            Figure::SpillBytes => Some(self.spill_bytes),
+            Figure::StackBytes => Some(self.stack_bytes),
+            Figure::SharedBytes => Some(self.shared_bytes),
+            Figure::Occupancy => self.occupancy,
+        }
     }
 
-    /// In the order of [`Figure::ALL`].
-    fn figures(&self) -> [Option<u32>; 5] {
-        [
-            Some(self.registers),
-            Some(self.spill_bytes),
-            Some(self.stack_bytes),
-            Some(self.shared_bytes),
-            self.occupancy,
-        ]
+    fn key(&self) -> Key {
+        Key { file: self.file.clone(), symbol: self.symbol.clone(), arch: self.arch }
+    }
+
+    /// The figures that both rows know, and in which they differ.
+    fn changes_since(&self, before: &Self) -> Vec<FigureChange> {
+        let mut changes = Vec::new();
+        for &figure in Figure::ALL {
+            if let Some(old) = before.value(figure)
+                && let Some(new) = self.value(figure)
+                && old != new
+            {
+                changes.push(FigureChange { figure, old, new });
+            }
+        }
+        changes
     }
 }
 
@@ -89,48 +126,32 @@ impl Baseline {
     /// Reads a baseline file.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let bytes = fs::read(path).map_err(Error::io("read the baseline", path))?;
-        Self::parse(&bytes)
-            .map_err(|cause| Error::new(format!("the baseline {} {cause}", path.display())))
+        Self::parse(&bytes).map_err(|failure| {
+            failure.reworded(|fault| format!("the baseline {} {fault}", path.display()))
+        })
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct File {
-            format: u32,
-            #[serde(default)]
-            kernels: serde_json::Value,
-        }
-        let damaged = |cause| {
-            Error::new(format!(
-                "is not valid ({cause}); restore it as UTF-8 JSON, or delete it and update it"
-            ))
-        };
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let file: File = serde_json::from_slice(bytes).map_err(damaged)?;
-        if file.format != FORMAT {
-            fail!(
-                "has format {}, and this release reads {FORMAT}; update kernel-build",
-                file.format
-            );
+        let File { format, kernels } = serde_json::from_slice(bytes).map_err(not_valid)?;
+        if format != FORMAT {
+            fail!("has format {format}, and this release reads {FORMAT}; update kernel-build");
         }
-        let rows: Vec<Row> = serde_json::from_value(file.kernels).map_err(damaged)?;
+        let rows: Vec<Row> = serde_json::from_value(kernels).map_err(not_valid)?;
         Ok(Self { rows: rows.into_iter().map(|row| (row.key(), row)).collect() })
     }
 
     /// Takes over the figures of `report`. Rows of other files and archs stay as they are.
     pub fn update(&mut self, report: &BuildReport) {
-        let built = report
-            .files
-            .iter()
-            .flat_map(|file| file.targets.iter().map(|target| (&file.source, target.arch)));
-        let built: HashSet<_> = built.collect();
-        self.rows.retain(|(file, _, arch), _| !built.contains(&(file, *arch)));
-        self.rows.extend(
-            report
-                .kernels()
-                .map(|(file, kernel)| Row::new(file, kernel))
-                .map(|row| (row.key(), row)),
-        );
+        let mut built = HashSet::new();
+        for file in &report.files {
+            built.extend(file.targets.iter().map(|target| (&file.source, target.arch)));
+        }
+        self.rows.retain(|key, _| !built.contains(&(&key.file, key.arch)));
+        for (file, kernel) in report.kernels() {
+            let row = Row::new(file, kernel);
+            self.rows.insert(row.key(), row);
+        }
     }
 
     /// Writes the file, unless it is the same already.
@@ -146,54 +167,65 @@ impl Baseline {
 
     /// The kernels of `report` that are new, or whose figures differ.
     pub fn changes(&self, report: &BuildReport) -> Vec<Change> {
-        let change = |(file, kernel): (&FileReport, &KernelReport)| {
+        let mut changes = Vec::new();
+        for (file, kernel) in report.kernels() {
             let now = Row::new(file, kernel);
-            let before = self.rows.get(&now.key());
-            let pairs = before
-                .into_iter()
-                .flat_map(|before| before.figures().into_iter().zip(now.figures()));
-            let figures = Figure::ALL
-                .into_iter()
-                .zip(pairs)
-                .filter_map(|(figure, (old, new))| Some((figure, old?, new?)));
-            let figures: Vec<_> = figures.filter(|(_, old, new)| old != new).collect();
-            (before.is_none() || !figures.is_empty()).then(|| Change {
+            let mut figures = Vec::new();
+            if let Some(before) = self.rows.get(&now.key()) {
+                figures = now.changes_since(before);
+                if figures.is_empty() {
+                    continue;
+                }
+            }
+            changes.push(Change {
                 kernel: kernel.name.clone(),
                 location: kernel.location.clone(),
                 arch: kernel.arch,
                 figures,
-            })
-        };
-        report.kernels().filter_map(change).collect()
+            });
+        }
+        changes
     }
 
-    /// The archs of `report` that no row is for, so that nothing guards them.
-    pub(crate) fn unguarded_archs(&self, report: &BuildReport) -> Vec<Arch> {
-        let known: HashSet<_> = self.rows.values().map(|row| row.arch).collect();
-        let archs =
-            report.kernels().map(|(_, kernel)| kernel.arch).filter(|arch| !known.contains(arch));
-        archs.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    /// The archs of `report` that no row is for, so that no regression on them would show.
+    pub(super) fn missing_archs(&self, report: &BuildReport) -> BTreeSet<Arch> {
+        let mut archs: BTreeSet<_> = report.kernels().map(|(_, kernel)| kernel.arch).collect();
+        for key in self.rows.keys() {
+            archs.remove(&key.arch);
+        }
+        archs
     }
+}
+
+fn not_valid(cause: serde_json::Error) -> Error {
+    let advice = "restore it as UTF-8 JSON, or delete it and update it";
+    Error::new(format!("is not valid ({cause}); {advice}")).caused_by(cause)
 }
 
 impl Change {
     /// Whether any figure got worse.
     pub fn is_worse(&self) -> bool {
-        self.figures.iter().any(|(figure, old, new)| figure.is_worse(*new, *old))
+        self.figures.iter().any(|change| change.figure.is_worse(change.new, change.old))
     }
 
     /// Such as `registers 32 -> 40 (+8)`, or `new`.
     pub fn describe(&self) -> String {
-        let describe = |(figure, old, new): &(Figure, u32, u32)| {
-            format!("{figure} {old} -> {new} ({:+})", i64::from(*new) - i64::from(*old))
-        };
-        let figures: Vec<_> = self.figures.iter().map(describe).collect();
-        if figures.is_empty() { "new".to_owned() } else { figures.join(", ") }
+        if self.figures.is_empty() {
+            return "new".to_owned();
+        }
+        self.figures.iter().map(FigureChange::to_string).collect::<Vec<_>>().join(", ")
     }
 }
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} [{}]: {}", self.kernel, self.arch, self.describe())
+    }
+}
+
+impl fmt::Display for FigureChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { figure, old, new } = *self;
+        write!(f, "{figure} {old} -> {new} ({:+})", i64::from(new) - i64::from(old))
     }
 }

@@ -1,113 +1,75 @@
-//! Judges a report by the build's rules: denied spills, budgets and the baseline.
+//! Limits on what kernels may use.
 
-use kernel_manifest::nearest_names;
+use super::Figure;
 
-use super::{Baseline, BuildReport, Change, Figure, KernelReport, text};
-use crate::{Budget, Build, paths::wildcard_matches};
-
-#[derive(Debug, Default)]
-pub(crate) struct Verdict {
-    pub warnings: Vec<String>,
-    pub errors: Vec<String>,
+/// Limits for the kernels whose names match a pattern, for [`Build::budget`](crate::Build::budget).
+///
+/// A budget checks the compiler's result on every arch, and never constrains the compiler. In a
+/// pattern `*` stands for any text and `?` for one character. One that matches no kernel is an
+/// error.
+///
+/// ```no_run
+/// use kernel_build::{Budget, Build};
+///
+/// Build::new()
+///     .dir("kernels")
+///     .budget(Budget::deny("gemm_*").registers(128).spill_bytes(0))
+///     .budget(Budget::warn("*").min_occupancy(25))
+///     .compile();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Budget {
+    pub(super) pattern: String,
+    pub(super) severity: Severity,
+    pub(super) limits: Vec<(Figure, u32)>,
 }
 
-impl Verdict {
-    /// `baseline` is `None` if its file does not exist.
-    pub(crate) fn check_baseline(
-        &mut self,
-        baseline: Option<&Baseline>,
-        report: &BuildReport,
-        deny: bool,
-    ) {
-        let advice = "run `cargo kernels diff --update`";
-        let Some(baseline) = baseline else {
-            return self.add(deny, format!("the baseline file does not exist; {advice}"));
-        };
-        let mut regressions = baseline.changes(report);
-        regressions.retain(Change::is_worse);
-        for change in &regressions {
-            self.add(deny, format!("{}: {change} since the baseline", change.location));
-        }
-        if !regressions.is_empty() {
-            self.add(deny, format!("if that is as intended, {advice}"));
-        }
-        for arch in baseline.unguarded_archs(report) {
-            self.add(false, format!("the baseline has nothing for {arch}; {advice}"));
-        }
-    }
-
-    fn add(&mut self, deny: bool, line: String) {
-        if deny { &mut self.errors } else { &mut self.warnings }.push(line);
-    }
+/// What comes of a broken rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Severity {
+    Warning,
+    Error,
 }
 
-impl KernelReport {
-    fn matches(&self, pattern: &str) -> bool {
-        wildcard_matches(pattern, &self.name) || self.symbol == pattern
+impl Budget {
+    /// A budget that warns when it is exceeded.
+    pub fn warn(pattern: &str) -> Self {
+        Self { pattern: pattern.to_owned(), severity: Severity::Warning, limits: Vec::new() }
     }
 
-    pub(crate) fn may_spill(&self, build: &Build) -> bool {
-        build.allowed_spills.iter().any(|pattern| self.matches(pattern))
+    /// A budget that fails the build when it is exceeded.
+    pub fn deny(pattern: &str) -> Self {
+        Self { severity: Severity::Error, ..Self::warn(pattern) }
     }
-}
 
-pub(crate) fn check(build: &Build, report: &BuildReport) -> Verdict {
-    let mut verdict = Verdict::default();
-    let budgets = build.budgets.iter().map(|budget| ("budget", &budget.pattern));
-    for (rule, pattern) in
-        budgets.chain(build.allowed_spills.iter().map(|pattern| ("allow_spills", pattern)))
-    {
-        if !report.kernels().any(|(_, kernel)| kernel.matches(pattern)) {
-            let nearest =
-                nearest_names(pattern, report.kernels().map(|(_, kernel)| kernel.name.as_str()));
-            verdict.add(true, format!("the {rule} pattern `{pattern}` matches no kernel; the nearest names are {nearest}"));
-        }
+    /// The most registers per thread.
+    pub fn registers(self, most: u32) -> Self {
+        self.limit(Figure::Registers, most)
     }
-    for file in &report.files {
-        for (archs, kernel) in text::alike(file) {
-            let may_spill = kernel.resources.spills() && kernel.may_spill(build);
-            if build.deny_spills && kernel.resources.spills() && !may_spill {
-                verdict.errors.extend(text::spill_lines(file, &archs, kernel));
-                verdict.add(
-                    true,
-                    format!(
-                        "    `deny_spills` is on; to accept this one, add `.allow_spills({:?})`",
-                        kernel.name
-                    ),
-                );
-            }
-            for budget in build.budgets.iter().filter(|budget| kernel.matches(&budget.pattern)) {
-                check_budget(budget, kernel, &archs, may_spill, &mut verdict);
-            }
-        }
-    }
-    verdict
-}
 
-fn check_budget(
-    budget: &Budget,
-    kernel: &KernelReport,
-    archs: &str,
-    may_spill: bool,
-    verdict: &mut Verdict,
-) {
-    let start = format!("{}: {} [{archs}]", kernel.location, kernel.name);
-    let pattern = &budget.pattern;
-    for (figure, bound) in
-        budget.limits.iter().filter(|(figure, _)| !(may_spill && *figure == Figure::SpillBytes))
-    {
-        match figure.of(&kernel.resources) {
-            Some(value) if figure.is_worse(value, *bound) => {
-                let side = if *figure == Figure::Occupancy { "at least" } else { "at most" };
-                verdict.add(budget.deny, format!("{start}: {figure} is {value}, and the budget `{pattern}` allows {side} {bound}"));
-            }
-            Some(_) => {}
-            None => verdict.add(
-                false,
-                format!(
-                    "{start}: {figure} is not known for this arch, so `{pattern}` cannot check it"
-                ),
-            ),
-        }
+    /// The most bytes of spill stores and loads together.
+    pub fn spill_bytes(self, most: u32) -> Self {
+        self.limit(Figure::SpillBytes, most)
+    }
+
+    /// The most bytes of stack per thread.
+    pub fn stack_bytes(self, most: u32) -> Self {
+        self.limit(Figure::StackBytes, most)
+    }
+
+    /// The most bytes of static shared memory per block.
+    pub fn shared_bytes(self, most: u32) -> Self {
+        self.limit(Figure::SharedBytes, most)
+    }
+
+    /// The least theoretical occupancy, in percent.
+    pub fn min_occupancy(self, percent: u32) -> Self {
+        self.limit(Figure::Occupancy, percent)
+    }
+
+    fn limit(mut self, figure: Figure, bound: u32) -> Self {
+        self.limits.push((figure, bound));
+        self
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kernel_manifest::{Arch, Bounds, Location, Manifest, Resources, Spill};
+use kernel_manifest::{Arch, Bounds, Location, Manifest, Resources, Spill, Target};
 use serde::{Deserialize, Serialize};
 
 /// What a build made. It is written to `kernel-report.json` in `OUT_DIR` too.
@@ -101,19 +101,6 @@ impl BuildReport {
 
 impl FileReport {
     pub(crate) fn new(manifest: &Manifest) -> Self {
-        let target = |target: &kernel_manifest::Target| TargetReport {
-            arch: target.arch,
-            units: target.units.len(),
-            whole_reason: target.whole_reason.clone(),
-            register_cap: target.register_cap.clone(),
-            cubin_bytes: target
-                .units
-                .iter()
-                .filter_map(|unit| Some(unit.cubin.as_ref()?.len()))
-                .sum(),
-            ptx_bytes: target.units.iter().filter_map(|unit| Some(unit.ptx.as_ref()?.len())).sum(),
-            ptx_path: None,
-        };
         let mut kernels = Vec::new();
         for kernel in &manifest.kernels {
             let signature = kernel.signature();
@@ -132,7 +119,7 @@ impl FileReport {
         }
         Self {
             source: manifest.source.clone(),
-            targets: manifest.targets.iter().map(target).collect(),
+            targets: manifest.targets.iter().map(TargetReport::new).collect(),
             kernels,
             baseline: None,
         }
@@ -146,6 +133,24 @@ impl FileReport {
 }
 
 impl TargetReport {
+    fn new(target: &Target) -> Self {
+        let mut cubin_bytes = 0;
+        let mut ptx_bytes = 0;
+        for unit in &target.units {
+            cubin_bytes += unit.cubin.as_ref().map_or(0, |range| range.len());
+            ptx_bytes += unit.ptx.as_ref().map_or(0, |range| range.len());
+        }
+        Self {
+            arch: target.arch,
+            units: target.units.len(),
+            whole_reason: target.whole_reason.clone(),
+            register_cap: target.register_cap.clone(),
+            cubin_bytes,
+            ptx_bytes,
+            ptx_path: None,
+        }
+    }
+
     /// With [`keep_ptx`](crate::Build::keep_ptx), the file that holds this arch's PTX.
     pub fn ptx(&self) -> Option<&Path> {
         self.ptx_path.as_deref()

@@ -1,55 +1,103 @@
-//! The figures that budgets and baselines judge.
+//! The figures that budgets and baselines judge. Each is a row of the table here.
 
 use std::fmt;
 
 use kernel_manifest::Resources;
 
-/// One measure of a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Figure {
+/// Which way a figure is better.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Better {
+    Lower,
+    Higher,
+}
+
+/// All that is particular to one figure.
+struct Row {
+    /// What messages call it.
+    label: &'static str,
+    better: Better,
+    /// Reads it; `None` where it is not known.
+    value: fn(&Resources) -> Option<u32>,
+}
+
+macro_rules! figure_table {
+    ($($(#[$doc:meta])* $Figure:ident => $row:expr;)*) => {
+        /// One measure of a kernel.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Figure {
+            $($(#[$doc])* $Figure,)*
+        }
+
+        impl Figure {
+            pub(super) const ALL: &[Self] = &[$(Self::$Figure),*];
+
+            fn row(self) -> Row {
+                match self {
+                    $(Self::$Figure => $row,)*
+                }
+            }
+        }
+    };
+}
+
+figure_table! {
     /// Registers per thread.
-    Registers,
+    Registers => Row {
+        label: "registers",
+        better: Better::Lower,
+        value: |used| Some(used.registers),
+    };
     /// Bytes of spill stores and loads together.
-    SpillBytes,
+    SpillBytes => Row {
+        label: "spill bytes",
+        better: Better::Lower,
+        value: |used| Some(used.spill_store_bytes.saturating_add(used.spill_load_bytes)),
+    };
     /// Bytes of stack per thread.
-    StackBytes,
+    StackBytes => Row {
+        label: "stack bytes",
+        better: Better::Lower,
+        value: |used| Some(used.stack_bytes),
+    };
     /// Bytes of static shared memory.
-    SharedBytes,
-    /// Theoretical occupancy in percent; the one figure for which more is better.
-    Occupancy,
+    SharedBytes => Row {
+        label: "shared bytes",
+        better: Better::Lower,
+        value: |used| Some(used.shared_bytes),
+    };
+    /// Theoretical occupancy in percent. It is not known for an arch that is newer than this crate.
+    Occupancy => Row {
+        label: "occupancy %",
+        better: Better::Higher,
+        value: |used| used.occupancy.map(|occupancy| occupancy.percent),
+    };
 }
 
 impl Figure {
-    pub(super) const ALL: [Self; 5] =
-        [Self::Registers, Self::SpillBytes, Self::StackBytes, Self::SharedBytes, Self::Occupancy];
-
-    /// Its value; `None` for the occupancy on an arch whose limits are not known.
+    /// Its value, if that is known.
     pub fn of(self, resources: &Resources) -> Option<u32> {
-        match self {
-            Self::Registers => Some(resources.registers),
-            Self::SpillBytes => {
-                Some(resources.spill_store_bytes.saturating_add(resources.spill_load_bytes))
-            }
-            Self::StackBytes => Some(resources.stack_bytes),
-            Self::SharedBytes => Some(resources.shared_bytes),
-            Self::Occupancy => resources.occupancy.map(|occupancy| occupancy.percent),
-        }
+        (self.row().value)(resources)
     }
 
     pub(super) fn is_worse(self, value: u32, than: u32) -> bool {
-        if self == Self::Occupancy { value < than } else { value > than }
+        match self.row().better {
+            Better::Lower => value > than,
+            Better::Higher => value < than,
+        }
+    }
+
+    /// The words that go before a limit on it.
+    pub(super) fn limit_words(self) -> &'static str {
+        match self.row().better {
+            Better::Lower => "at most",
+            Better::Higher => "at least",
+        }
     }
 }
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Registers => "registers",
-            Self::SpillBytes => "spill bytes",
-            Self::StackBytes => "stack bytes",
-            Self::SharedBytes => "shared bytes",
-            Self::Occupancy => "occupancy %",
-        })
+        f.write_str(self.row().label)
     }
 }

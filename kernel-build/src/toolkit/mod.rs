@@ -24,9 +24,7 @@ use std::{
 pub(crate) use gpus::local_gpus;
 pub(crate) use host::{HostCompiler, cc_build};
 use kernel_manifest::Capability;
-pub(crate) use libraries::{
-    JitLink, LinkInput, LinkInputKind, Linked, Nvrtc, NvrtcOutput, Nvvm, NvvmOutput,
-};
+pub(crate) use libraries::{JitLink, LinkInput, LinkInputKind, Linked, Nvrtc, NvrtcOutput, Nvvm};
 pub(crate) use nvcc::{Nvcc, flags_from_variables};
 
 /// A CUDA release: its major and minor numbers.

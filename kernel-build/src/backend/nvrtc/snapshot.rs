@@ -13,47 +13,57 @@ use std::{
 
 use crate::{
     cpp::includes::{Directives, Requests},
-    error::{Error, Result, fail},
-    files::check_encoding,
+    error::{Error, Result},
+    files::{check_encoding, write_with_folders},
     formats::c_string::quote,
     inputs::headers_below,
     limits,
     paths::display_name,
-    plan::{ModulePlan, Preprocessor},
+    plan::ModulePlan,
     toolkit::HostCompiler,
 };
 
 pub(super) struct Snapshot {
-    /// By absolute path: the name that the compiler gives the file, and its contents.
-    files: BTreeMap<PathBuf, (String, Vec<u8>)>,
-    folders: Vec<PathBuf>,
-    /// Any pre-included headers, and then the source.
-    roots: Vec<PathBuf>,
-    /// The package's root, if it must be searched because a file asks for `__FILE__`.
+    /// By absolute path.
+    files: BTreeMap<PathBuf, File>,
+    include_folders: Vec<PathBuf>,
+    /// Any headers that `-include` names, and then the source.
+    main_files: Vec<PathBuf>,
+    /// The package's root, if it must be searched because a file has `#include __FILE__`.
     own_names_below: Option<PathBuf>,
-    /// The folders and roots, as they are in any checkout.
+    /// The include folders and the main files, named as they are in any checkout.
     layout: Vec<String>,
+}
+
+#[derive(Hash)]
+struct File {
+    /// What the compiler is to call it.
+    name: String,
+    contents: Vec<u8>,
+}
+
+/// How to compile a snapshot that has been written out.
+pub(super) struct Written {
+    pub include_lines: String,
+    pub include_folders: Vec<PathBuf>,
 }
 
 impl Snapshot {
     pub(super) fn take(module: &ModulePlan, root: &Path) -> Result<Self> {
         // `..` in an include starts from the real folder, behind any link.
         let root = &real(root);
-        let folders: Vec<_> = module.flags.include_folders().map(real).collect();
-        let pre_includes = module.flags.preprocessor.iter().filter_map(|flag| match flag {
-            Preprocessor::PreInclude(header) => Some(header),
-            _ => None,
-        });
-        let roots: Vec<_> = pre_includes
-            .chain(&module.files)
-            .map(|path| match (path.parent(), path.file_name()) {
-                (Some(folder), Some(name)) if path.is_absolute() => real(folder).join(name),
-                _ => path.clone(),
-            })
-            .collect();
-        let layout = folders.iter().chain(&roots).map(|path| display_name(path, root)).collect();
-        let mut snapshot =
-            Self { files: BTreeMap::new(), folders, roots, own_names_below: None, layout };
+        let include_folders: Vec<_> = module.flags.include_folders().map(real).collect();
+        let given = module.flags.pre_includes().chain(&module.files);
+        let main_files: Vec<_> = given.map(|path| in_real_folder(path)).collect();
+        let named = include_folders.iter().chain(&main_files);
+        let layout = named.map(|path| display_name(path, root)).collect();
+        let mut snapshot = Self {
+            files: BTreeMap::new(),
+            include_folders,
+            main_files,
+            own_names_below: None,
+            layout,
+        };
         snapshot.copy_files(module, root)?;
         Ok(snapshot)
     }
@@ -62,53 +72,33 @@ impl Snapshot {
     fn copy_files(&mut self, module: &ModulePlan, root: &Path) -> Result<()> {
         let mut directives = Directives::default();
         directives.add_definitions(module.flags.definitions());
-        let mut searched = BTreeSet::from_iter(self.folders.iter().cloned());
+        let mut search = Search::default();
+        search.folders.extend(self.include_folders.iter().cloned());
         let mut pending = BTreeSet::new();
-        for name in &self.roots {
+        for name in &self.main_files {
             pending.extend(existing(root, name));
-            pending.extend(searched.iter().filter_map(|folder| existing(folder, name)));
+            pending.extend(search.folders.iter().filter_map(|folder| existing(folder, name)));
         }
         let mut total_bytes = 0;
-        // For each folder, the names that have been looked up in it are the first so many.
-        let mut names = Vec::new();
-        let mut known_names = HashSet::new();
-        let mut tried = HashMap::new();
-        let mut listed = HashSet::new();
         while !pending.is_empty() {
-            for path in std::mem::take(&mut pending) {
+            for path in pending {
                 total_bytes += fs::metadata(&path).map_or(0, |file| file.len());
-                if total_bytes > limits::SOURCE_BYTES {
-                    fail!(
-                        "with its headers it is over the limit of {} MiB; split it",
-                        limits::SOURCE_BYTES >> 20
-                    );
-                }
-                let bytes = read_source(&path, root)?;
-                directives.add_source(&String::from_utf8_lossy(&bytes));
-                searched.extend(path.parent().map(Path::to_owned));
+                limits::check_size_with_headers(total_bytes)?;
+                let contents = read_source(&path, root)?;
+                directives.add_source(&String::from_utf8_lossy(&contents));
+                search.folders.extend(path.parent().map(Path::to_owned));
                 // A debugger needs whole paths.
                 let name = if module.records_lines() {
                     path.display().to_string()
                 } else {
                     display_name(&path, root)
                 };
-                self.files.insert(path, (name, bytes));
+                self.files.insert(path, File { name, contents });
             }
-            let Requests { included, tested, names_own_file } = directives.requests();
-            for name in included.spelled.into_iter().chain(tested.spelled) {
-                if known_names.insert(name.clone()) {
-                    names.push(PathBuf::from(name));
-                }
-            }
-            for folder in &searched {
-                let done = tried.insert(folder.clone(), names.len()).unwrap_or(0);
-                pending.extend(names[done..].iter().filter_map(|name| existing(folder, name)));
-                if (included.is_open || tested.is_open) && listed.insert(folder.clone()) {
-                    pending.extend(headers_below(folder));
-                }
-            }
+            let requests = directives.requests();
+            self.own_names_below = requests.names_own_file.then(|| root.to_owned());
+            pending = search.find_more(requests);
             pending.retain(|path| !self.files.contains_key(path));
-            self.own_names_below = names_own_file.then(|| root.to_owned());
         }
         Ok(())
     }
@@ -117,30 +107,24 @@ impl Snapshot {
         self.files.keys().map(PathBuf::as_path)
     }
 
-    /// Writes the copy below `folder`. Returns the lines that include the source, and the folders
-    /// to search.
-    pub(super) fn write(&self, folder: &Path) -> Result<(String, Vec<PathBuf>)> {
-        let copy_of = |path: &PathBuf| match path.is_absolute() {
-            true => folder.join("files").join(
-                path.components()
-                    .filter(|part| matches!(part, Component::Normal(_)))
-                    .collect::<PathBuf>(),
-            ),
-            false => path.clone(),
-        };
-        let folders: Vec<_> =
-            self.folders.iter().chain(&self.own_names_below).map(copy_of).collect();
-        for (path, (name, bytes)) in &self.files {
-            let copy = copy_of(path);
-            let contents = [format!("#line 1 {}\n", quote(name)).as_bytes(), bytes].concat();
-            let made = copy.parent().map_or(Ok(()), fs::create_dir_all);
-            made.and_then(|()| fs::write(&copy, contents)).map_err(Error::io("write", &copy))?;
+    /// Writes the copy below `scratch`.
+    pub(super) fn write(&self, scratch: &Path) -> Result<Written> {
+        for (path, File { name, contents }) in &self.files {
+            let line_marker = format!("#line 1 {}\n", quote(name));
+            let marked = [line_marker.as_bytes(), contents].concat();
+            write_with_folders(&place_of_copy(path, scratch), &marked)?;
         }
-        folders
-            .iter()
-            .try_for_each(|folder| fs::create_dir_all(folder).map_err(Error::io("make", folder)))?;
-        let includes = self.roots.iter().map(|path| HostCompiler::main_file(&[], &copy_of(path)));
-        Ok((includes.collect::<Result<_>>()?, folders))
+        let mut include_folders = Vec::new();
+        for folder in self.include_folders.iter().chain(&self.own_names_below) {
+            let copy = place_of_copy(folder, scratch);
+            fs::create_dir_all(&copy).map_err(Error::io("make", &copy))?;
+            include_folders.push(copy);
+        }
+        let mut include_lines = String::new();
+        for path in &self.main_files {
+            include_lines += &HostCompiler::main_file(&[], &place_of_copy(path, scratch))?;
+        }
+        Ok(Written { include_lines, include_folders })
     }
 }
 
@@ -152,7 +136,51 @@ impl Hash for Snapshot {
     }
 }
 
-/// Without its byte order mark, since a line is put in front of it.
+/// Looks for every requested name in every folder, and for each such pair only once.
+#[derive(Default)]
+struct Search {
+    folders: BTreeSet<PathBuf>,
+    /// In the order in which they were first requested.
+    names: Vec<PathBuf>,
+    known_names: HashSet<String>,
+    /// For each folder, how many of the names have been looked for in it.
+    names_tried: HashMap<PathBuf, usize>,
+    /// The folders of which every header has been found.
+    listed: HashSet<PathBuf>,
+}
+
+impl Search {
+    /// The files that new names or new folders lead to.
+    fn find_more(&mut self, requests: Requests) -> BTreeSet<PathBuf> {
+        let Requests { included, tested, .. } = requests;
+        let any_name_is_possible = included.is_open || tested.is_open;
+        for name in included.spelled.into_iter().chain(tested.spelled) {
+            if self.known_names.insert(name.clone()) {
+                self.names.push(PathBuf::from(name));
+            }
+        }
+        let mut found = BTreeSet::new();
+        for folder in &self.folders {
+            let tried = self.names_tried.insert(folder.clone(), self.names.len()).unwrap_or(0);
+            found.extend(self.names[tried..].iter().filter_map(|name| existing(folder, name)));
+            if any_name_is_possible && self.listed.insert(folder.clone()) {
+                found.extend(headers_below(folder));
+            }
+        }
+        found
+    }
+}
+
+/// `/a/k.cu` is copied to `SCRATCH/files/a/k.cu`. A relative name is left for NVRTC to look up.
+fn place_of_copy(path: &Path, scratch: &Path) -> PathBuf {
+    if !path.is_absolute() {
+        return path.to_owned();
+    }
+    let parts = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    scratch.join("files").join(parts.collect::<PathBuf>())
+}
+
+/// Reads a file without its byte order mark, since a line is put in front of it.
 fn read_source(path: &Path, root: &Path) -> Result<Vec<u8>> {
     check_encoding(path, root)?;
     let bytes = fs::read(path).map_err(Error::io("read", path))?;
@@ -160,17 +188,34 @@ fn read_source(path: &Path, root: &Path) -> Result<Vec<u8>> {
 }
 
 fn existing(folder: &Path, name: &Path) -> Option<PathBuf> {
-    Some(without_dots(&folder.join(name))).filter(|path| path.is_file())
+    let path = without_dots(&folder.join(name));
+    if path.is_file() { Some(path) } else { None }
+}
+
+/// Resolves the links above a file. If the file is a link itself, its includes are still looked
+/// for beside the link.
+fn in_real_folder(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if path.is_absolute() => real(folder).join(name),
+        _ => path.to_owned(),
+    }
 }
 
 fn real(folder: &Path) -> PathBuf {
-    folder.canonicalize().ok().filter(|_| cfg!(unix)).unwrap_or_else(|| without_dots(folder))
+    // Windows takes `..` off a path before it follows any link.
+    if cfg!(unix)
+        && let Ok(real) = folder.canonicalize()
+    {
+        return real;
+    }
+    without_dots(folder)
 }
 
 fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
-        if part != Component::ParentDir || !plain.pop() {
+        let went_up = part == Component::ParentDir && plain.pop();
+        if !went_up {
             plain.push(part);
         }
     }

@@ -41,12 +41,14 @@ const HEADERS: [(&str, &[&str]); 6] = [
     ("#include <cuda/std/utility>\nnamespace std { using namespace ::cuda::std; }\n", &["utility"]),
 ];
 
-/// Returns the folder to search.
+/// Writes them into `scratch`, and returns the folder to search.
 pub(super) fn write(scratch: &Scratch) -> Result<PathBuf> {
     let folder = scratch.path().join("standard");
     fs::create_dir(&folder).map_err(Error::io("make", &folder))?;
     for (text, names) in HEADERS {
-        names.iter().try_for_each(|name| scratch.write(&format!("standard/{name}"), text))?;
+        for name in names {
+            scratch.write(&format!("standard/{name}"), text)?;
+        }
     }
     Ok(folder)
 }

@@ -16,7 +16,7 @@ use std::{
 
 pub(crate) use jit_link::{JitLink, LinkInput, LinkInputKind, Linked};
 pub(crate) use nvrtc::{Nvrtc, NvrtcOutput};
-pub(crate) use nvvm::{Nvvm, NvvmOutput};
+pub(crate) use nvvm::Nvvm;
 
 use super::locate::{self, Found, Part};
 use crate::{

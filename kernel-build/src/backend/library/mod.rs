@@ -1,0 +1,124 @@
+//! Files with host code: each becomes an `object`, and the objects an `archive`.
+
+mod archive;
+mod object;
+
+use std::{fs, path::PathBuf, time::SystemTime};
+
+pub(crate) use archive::archive;
+use object::{CompileObject, CompiledObject, SourceOnDisk};
+
+use super::{
+    Compiled,
+    job::Job,
+    nvcc_steps::{FrontEnd, Input, NvccJob, TypePass},
+};
+use crate::{
+    cache::{Composite, Runner, Stored, append},
+    cpp::{Text, real_files},
+    error::{Result, unless_rejected},
+    exec::Priority,
+    model::WholeReason,
+};
+
+/// `jobs` are one file's, at least one, and each gets a result. The first result also holds the
+/// object, which has the code of them all.
+pub(super) fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
+    let Job { session, module, .. } = jobs[0];
+    let file = &module.files[0];
+    let first = with_host_arguments(jobs[0])?;
+    let main = first.main_file(file)?;
+    let runner = session.runner();
+    let started = SystemTime::now();
+
+    let mut texts = Vec::new();
+    let mut self_includes = Vec::new();
+    let mut results = Vec::new();
+    for job in jobs {
+        let nvcc_job = with_host_arguments(*job)?;
+        let preprocessed = nvcc_job.preprocess(&main)?;
+        let mut result = runner.run(&Describe(Input::new(&nvcc_job, file, &preprocessed.bytes)))?;
+        result.data.inputs = real_files(result.data.inputs);
+        results.push(result);
+        texts.push(preprocessed.bytes);
+        self_includes.extend(preprocessed.self_includes);
+    }
+    // The host's pass takes other branches, and can include other headers.
+    let host = first.preprocess_for_host(&main)?;
+    results[0].data.inputs.extend(Text::new(&host.bytes, &first.nvcc.include_folders).inputs());
+    let priority = Priority::Cost(host.bytes.len() as u64);
+    texts.push(host.bytes);
+    self_includes.extend(host.self_includes);
+
+    let flags = &first.preprocessor_flags(&self_includes);
+    let response_file = first.response_file(flags)?;
+    let step = CompileObject {
+        nvcc: &first.nvcc,
+        arguments: &first.arguments.all,
+        targets: jobs.iter().map(|job| job.target).collect(),
+        keep_ptx: module.keep_ptx,
+        source: SourceOnDisk { main: &main, response_file, flags, self_includes, texts },
+    };
+    // nvcc reads the files again, so after a save the object may not be that of the hashed texts.
+    let object = runner.with_token(priority, |context| {
+        context.run_and_keep_if(&step, || {
+            !results.iter().any(|result| any_saved_since(&result.data.inputs, started))
+        })
+    })?;
+    add_object(&mut results, object);
+    Ok(results)
+}
+
+/// Host code here only launches kernels, so one optimised build serves every profile. The
+/// arguments define macros, so the preprocessor must see them too.
+fn with_host_arguments(job: Job<'_>) -> Result<NvccJob<'_>> {
+    let mut nvcc_job = NvccJob::new(job, job.module.arguments())?;
+    let features = job.session.environment.unwatched_text("CARGO_CFG_TARGET_FEATURE");
+    let for_linking = if !nvcc_job.nvcc.host.is_msvc {
+        "-Xcompiler=-fPIC"
+    } else if features.unwrap_or_default().contains("crt-static") {
+        "-Xcompiler=/MT"
+    } else {
+        "-Xcompiler=/MD"
+    };
+    nvcc_job.arguments.prepend(&["-O2", for_linking]);
+    Ok(nvcc_job)
+}
+
+fn add_object(results: &mut [Stored<Compiled>], object: Stored<CompiledObject>) {
+    let Stored { data: CompiledObject { units, warnings, object }, bytes } = object;
+    for (result, mut unit) in results.iter_mut().zip(units) {
+        unit.ptx_text = unit.ptx_text.map(|range| append(&mut result.bytes, &bytes[range]));
+        result.data.units = vec![unit];
+        result.data.whole_reason = Some(WholeReason::Library);
+    }
+    let first = &mut results[0];
+    first.data.warnings = warnings;
+    first.data.object = Some(append(&mut first.bytes, &bytes[object]));
+}
+
+/// A date in the future is a clock's fault, and no sign of an edit.
+fn any_saved_since(files: &[PathBuf], started: SystemTime) -> bool {
+    files.iter().any(|path| match fs::metadata(path).and_then(|file| file.modified()) {
+        Ok(saved) => (started..=SystemTime::now()).contains(&saved),
+        Err(_) => true,
+    })
+}
+
+/// The type pass, which gives the report its source lines. A library can do without them.
+#[derive(Hash)]
+struct Describe<'a>(Input<'a>);
+
+impl Composite for Describe<'_> {
+    type Output = Compiled;
+
+    fn run(&self, runner: &Runner<'_>) -> Result<Stored<Compiled>> {
+        let front = FrontEnd::new(runner, self.0)?;
+        let interface = unless_rejected(TypePass::new(&front).unconfirmed())?;
+        Ok(Stored::data(Compiled {
+            interface: interface.unwrap_or_default(),
+            inputs: front.text.named_files(),
+            ..Compiled::default()
+        }))
+    }
+}

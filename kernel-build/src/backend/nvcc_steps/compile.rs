@@ -1,0 +1,128 @@
+//! One run of nvcc's front end, as a cached step.
+//!
+//! The code that it writes can be large, and is seldom wanted as it is. So the step ends with a
+//! [`Finish`], and what is stored is what that makes of the code.
+
+use std::{hash::Hash, process::Command};
+
+use kernel_manifest::Arch;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{SOURCE_FILE, launcher::run_tool};
+use crate::{
+    cache::{Context, Step, Stored},
+    cpp::Reached,
+    error::Result,
+    exec::{Scratch, run},
+    formats::stub::{Stub, stubs},
+    toolkit::{Nvcc, Version},
+};
+
+const OUTPUT_FILE: &str = "unit.out";
+/// The device code as C, before it is optimised.
+const LOWERED_FILE: &str = "unit.gpu";
+/// The host's side of each kernel and variable.
+const STUB_FILE: &str = "unit.stub.c";
+
+/// What the front end compiles to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::backend) enum Output {
+    Ptx,
+    /// The IR for link-time optimisation.
+    LtoIr,
+}
+
+/// The rest of a front-end step: what is made of the code, and stored in its place.
+pub(super) trait Finish: Hash {
+    type Product: Serialize + DeserializeOwned;
+
+    fn output(&self) -> Output {
+        Output::Ptx
+    }
+
+    /// Whether [`Finished::reached`] is wanted, which takes time to read.
+    fn needs_reached(&self) -> bool {
+        false
+    }
+
+    fn finish(&self, code: Vec<u8>, context: &Context<'_>) -> Result<Stored<Self::Product>>;
+}
+
+/// Keeps the code as it is, as the step's bytes.
+impl Finish for Output {
+    type Product = ();
+
+    fn output(&self) -> Output {
+        *self
+    }
+
+    fn finish(&self, code: Vec<u8>, _: &Context<'_>) -> Result<Stored<()>> {
+        Ok(Stored { data: (), bytes: code })
+    }
+}
+
+/// The result of a front-end step.
+#[derive(Serialize, Deserialize)]
+pub(in crate::backend) struct Finished<T> {
+    pub product: T,
+    pub log: String,
+    pub stubs: Vec<Stub>,
+    pub reached: Reached,
+}
+
+#[derive(Hash)]
+pub(super) struct Compile<'a, F> {
+    pub nvcc: &'a Nvcc,
+    pub arguments: &'a [String],
+    pub arch: Arch,
+    /// What the compiler takes the file's name to be.
+    pub alias: &'a str,
+    pub source: &'a [u8],
+    pub finish: F,
+}
+
+impl<F: Finish> Compile<'_, F> {
+    /// The command, but for the flag that says what to compile to.
+    fn command(&self, context: &Context<'_>, scratch: &Scratch) -> Command {
+        let alias = self.alias;
+        let mut command = context.command(self.nvcc, scratch);
+        command.args(self.arguments).arg(format!("-arch={}", self.arch));
+        // Without these, symbols would hold a hash of the folder and the process's number.
+        command.arg(format!("-Xcicc=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"));
+        if self.nvcc.about.version >= Version(12, 9) {
+            command.arg("--frandom-seed=1");
+        }
+        // The compiler writes none of these three files unless it is given all their names.
+        let others = format!("--gen_device_file_name,{LOWERED_FILE},--gen_c_file_name,unit.c");
+        command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
+        // nvcc has ptxas check the PTX. This cuts that short, as it is checked when it is assembled.
+        command.arg("-Xptxas=--version");
+        command.args([SOURCE_FILE, "-o", OUTPUT_FILE]);
+        command
+    }
+}
+
+impl<F: Finish> Step for Compile<'_, F> {
+    type Output = Finished<F::Product>;
+
+    fn run(&self, context: &Context<'_>) -> Result<Stored<Self::Output>> {
+        let scratch = context.scratch()?;
+        scratch.write(SOURCE_FILE, self.source)?;
+        let mut command = self.command(context, &scratch);
+        let log = match self.finish.output() {
+            Output::Ptx => run_tool(context, self.nvcc, command.arg("-ptx"), "cicc", &scratch)?,
+            // sccache does not know this form of the command.
+            Output::LtoIr => run(command.arg("-ltoir"))?.into_log()?,
+        };
+        let code = scratch.read(OUTPUT_FILE)?;
+        let stubs = stubs(&scratch.read_text(STUB_FILE)?);
+        let mut reached = Reached::default();
+        if self.finish.needs_reached() {
+            reached = Reached::read(&scratch.read(LOWERED_FILE)?);
+        }
+        // Finishing may take long, and needs none of these files.
+        drop(scratch);
+        let Stored { data: product, bytes } = self.finish.finish(code, context)?;
+        Ok(Stored { data: Finished { product, log, stubs, reached }, bytes })
+    }
+}
