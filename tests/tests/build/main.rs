@@ -16,4 +16,5 @@ mod text;
 mod toolkit;
 mod types;
 mod unit_edits;
+mod unit_memory;
 mod units;
