@@ -2,6 +2,10 @@
 //!
 //! In each file of `tests/ui`, a line that must fail ends with `//~ <place> => <message>`: the
 //! code that the error points at, and a part of what it says. No other line may fail.
+//!
+//! trybuild does not serve here. It compares rustc's whole text, and a snapshot of `arguments.rs`
+//! from Rust 1.95 fails on 1.89, which lays out line numbers and lists of impls differently. It also
+//! builds this package again in a folder of its own: 110 s of CPU time and 390 MB when that is cold.
 
 use std::{fs, iter};
 
@@ -18,7 +22,9 @@ fn each_misuse_points_at_its_cause() {
             fs::read(repository().join(format!("tests/kernels/launch/{name}.cu"))).unwrap(),
         );
     }
-    for file in fs::read_dir(repository().join("tests/ui")).unwrap() {
+    let files: Vec<_> = fs::read_dir(repository().join("tests/ui")).unwrap().collect();
+    assert!(!files.is_empty());
+    for file in files {
         let source = fs::read_to_string(file.unwrap().path()).unwrap();
         package.write("src/main.rs", &source);
         let output = package.cargo("check --message-format json").fails();
