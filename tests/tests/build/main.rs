@@ -9,6 +9,7 @@ mod freshness;
 mod layouts;
 mod measured;
 mod options;
+mod read_only;
 mod rebuilds;
 mod reports;
 mod sandbox;

@@ -1,6 +1,6 @@
 //! Finding the toolkit and the GPUs. Stand-ins take the place of what this machine cannot have.
 
-use std::{env, fs, os::unix::fs::symlink, path::Path};
+use std::{env, fs, os::unix::fs::symlink, path::PathBuf};
 
 use kernel_build::Build;
 
@@ -121,20 +121,21 @@ fn no_toolkit_lists_the_places_tried_and_how_to_get_one() {
 #[test]
 fn a_newer_release_proceeds_but_not_without_a_report() {
     let sandbox = Sandbox::new(ONE_KERNEL);
-    let rewriting = |edit: &str| {
-        sandbox.wrap_nvcc(&format!("set -o pipefail\n$REAL \"$@\" 2>&1 | sed -E '{edit}'"))
-    };
-    let newer = rewriting(
-        r"s/release [0-9.]+,/release 13.99,/; s/(.*registers)(.*)/ptxas info : New\n\1, 3 gizmos\2/",
-    );
-    if toolkit_version() >= (13, 0) {
-        assert_has(&sandbox.build().env("NVCC", newer).says(), &["k [sm_90]", "registers"]);
-        assert_eq!(sandbox.manifest().toolkit, (13, 99));
-    }
-    assert_has(
-        &sandbox.build().env("NVCC", rewriting("/Used/d")).fails(),
-        &["no register report for `k`"],
-    );
+    // The major version stays, since it decides which flags the real tools are given.
+    let (major, _) = toolkit_version();
+    let new_version = format!("s/release [0-9.]+,/release {major}.99,/");
+    let new_log_lines = r"s/(.*registers)(.*)/ptxas info : New\n\1, 3 gizmos\2/";
+    let newer = nvcc_with_edited_output(&sandbox, &format!("{new_version}; {new_log_lines}"));
+    assert_has(&sandbox.build().env("NVCC", newer).says(), &["k [sm_90]", "registers"]);
+    assert_eq!(sandbox.manifest().toolkit, (major, 99));
+
+    let silent = nvcc_with_edited_output(&sandbox, &format!("{new_version}; /Used/d"));
+    assert_has(&sandbox.build().env("NVCC", silent).fails(), &["no register report for `k`"]);
+}
+
+/// An nvcc whose output goes through the sed script `edit`.
+fn nvcc_with_edited_output(sandbox: &Sandbox, edit: &str) -> PathBuf {
+    sandbox.wrap_nvcc(&format!("set -o pipefail\n$REAL \"$@\" 2>&1 | sed -E '{edit}'"))
 }
 
 #[test]
@@ -157,22 +158,6 @@ fn cl_is_passed_to_nvcc_with_the_standard_preprocessor() {
             "\"-DA=%PATH% & b\"",
         ],
     );
-}
-
-#[test]
-fn sources_may_be_read_only_and_there_need_be_no_home() {
-    let sandbox = Sandbox::new(ONE_KERNEL);
-    let listing = |folder: &Path| fs::read_dir(folder).unwrap().count();
-    // Not even root can write below a file.
-    let home = sandbox.root.join("k.cu/home");
-    let build = sandbox
-        .build()
-        .env("KERNEL_CACHE_DIR", "")
-        .env("XDG_CACHE_HOME", "")
-        .env("HOME", home)
-        .clone();
-    assert!(build.ok().compiles > 0);
-    assert_eq!((build.ok().compiles, listing(&sandbox.root)), (0, 1));
 }
 
 #[test]
