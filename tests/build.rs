@@ -93,6 +93,7 @@ fn describe_machine() {
             ["/usr/bin/nvcc", "/usr/local/cuda", "/opt/cuda"].into_iter().any(exists),
         ),
         ("has_sccache", Command::new("sccache").arg("--version").output().is_ok()),
+        ("has_build_dir", cargo_has_build_dir()),
         ("can_mount", mount.is_ok_and(|output| output.status.success())),
     ] {
         println!("cargo::rustc-check-cfg=cfg({name})");
@@ -100,4 +101,14 @@ fn describe_machine() {
             println!("cargo::rustc-cfg={name}");
         }
     }
+}
+
+/// Whether Cargo can keep its intermediate files apart from the target folder.
+fn cargo_has_build_dir() -> bool {
+    let metadata = Command::new(env::var_os("CARGO").unwrap())
+        .args(["metadata", "--format-version=1", "--no-deps", "--offline"])
+        .output()
+        .unwrap();
+    assert!(metadata.status.success(), "{}", String::from_utf8_lossy(&metadata.stderr));
+    String::from_utf8_lossy(&metadata.stdout).contains("\"build_directory\"")
 }

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use kernel_build::{Compiler, Setup, Source};
 
-use crate::sandbox::*;
+use crate::{sandbox::*, types::signatures};
 
 const DECLARED: &str = "scale(int n, float factor, const float* x, float* y)";
 
@@ -81,15 +81,20 @@ fn nvrtc_rebuilds_for_any_header_and_reports_errors_in_place() {
 fn nvrtc_never_binds_a_kernel_whose_parameters_it_lost() {
     let sandbox = Sandbox::new(case!("types/vanishing_parameters.cu"));
     sandbox.build().compiler(Compiler::Nvrtc).ok();
-    for kernel in sandbox.manifest().kernels {
-        match &kernel.parameters {
-            Ok(parameters) => assert_eq!(
-                parameters.iter().map(|p| p.ty.to_string()).collect::<Vec<_>>(),
-                ["S", "*mut i32"]
-            ),
-            Err(reason) => assert_has(reason, &["its PTX has 2"]),
-        }
-    }
+    // Every kernel binds with both its parameters. Only `unreach` loses their names.
+    assert_eq!(
+        signatures(&sandbox.manifest()),
+        [
+            "unreach(: S, : *mut i32)",
+            "trap(s: S, o: *mut i32)",
+            "trap_unreach(s: S, o: *mut i32)",
+            "spin(s: S, o: *mut i32)",
+            "assume0(s: S, o: *mut i32)",
+            "gc(s: S, o: *mut i32)",
+            "gc_dead(s: S, o: *mut i32)",
+            "gc_void(s: S, o: *mut i32)",
+        ]
+    );
 }
 
 #[test]
@@ -196,9 +201,9 @@ fn with_a_driver_no_report_is_lost_to_nvidias_cache() {
             .source(&Source::linked("linked", ["k.cu"]));
         let report =
             build.source(Source::linked("optimized", ["k.cu"]).link_time_optimization(true)).ok();
-        assert!(
-            report.compiles > 0 && report.kernels().all(|(_, kernel)| kernel.resources.spills())
-        );
+        assert!(report.compiles > 0);
+        let spilling = report.kernels().filter(|(_, kernel)| kernel.resources.spills());
+        assert_eq!(spilling.count(), 3, "{:?}", report.warnings);
         report.warnings
     };
     assert_eq!(reports(), reports());

@@ -124,6 +124,7 @@ fn eviction_goes_on_when_the_ledger_is_not_text() {
     let sandbox = Sandbox::new(ONE_KERNEL);
     let cache = sandbox.beside("cache");
     sandbox.build().ok();
+    assert!(!entries(&cache).is_empty());
     fs::write(cache.join("kernel-entries.sizes"), b"12\n\xff\n").unwrap();
     sandbox.build().env("KERNEL_CACHE_SIZE", "1").ok();
     assert_eq!(entries(&cache), [] as [PathBuf; 0]);
@@ -251,6 +252,7 @@ fn a_second_checkout_hits_in_sccache_and_still_reports() {
             .filter_map(|n| n.as_u64())
             .sum::<u64>()
     };
+    assert!(shared.compiles > 0, "our own cache answered, so sccache was not asked");
     assert_eq!((count("cache_hits"), count("cache_misses")), (shared.compiles as u64, 0));
     assert_has(&shared.warnings.join("\n"), &["squeezed spills", "\"idle\""]);
     assert_eq!(shared.warnings, build(&plain).ok().warnings);

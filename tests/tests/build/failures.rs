@@ -121,7 +121,9 @@ fn a_kill_is_never_cached_as_a_fallback_nor_read_into_the_users_text() {
     assert_eq!(build.ok().files[0].targets[0].units, 4);
 
     sandbox.write("k.cu", "__global__ void k() { oops(\"out of memory\"); }");
-    assert!(!build.fails().contains("killed"));
+    let error = build.fails();
+    assert_has(&error, &["k.cu(1): error", "out of memory"]);
+    assert!(!error.contains("killed"), "{error}");
 }
 
 /// The body of an nvcc that, while `$SIGNAL` is set, sends it to its own descendant `$TOOL` in the

@@ -233,6 +233,8 @@ fn the_record_holds_nothing_of_the_packers_machine() {
     pack(build.env("CPATH", format!("/usr/include:{}", toolkit.display())));
     let bundle = fs::read(sandbox.root.join("k.bundle")).unwrap();
     let text = String::from_utf8_lossy(&bundle);
+    // The search below means something only if paths are stored as plain text.
+    assert!(text.contains("src/k.cu"));
     for folder in [Path::new("/usr/"), &toolkit, &sandbox.beside("")] {
         assert!(!text.contains(folder.to_str().unwrap()), "{folder:?}");
     }

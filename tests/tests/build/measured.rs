@@ -144,9 +144,13 @@ fn a_class_that_stops_the_compiler_costs_only_its_own_users() {
     let said = sandbox.build().says();
     let manifest = sandbox.manifest();
     assert!(manifest.kernels[1].parameters.is_ok(), "{said}");
-    // Other releases lay this class out, rightly or not.
-    if manifest.toolkit == (13, 0) {
+    // Only CUDA 13.0 and 13.1 stop at this class. Earlier ones lay it out wrongly.
+    if manifest.toolkit < (13, 0) {
+        assert_has(&said, &["k gets no wrapper", "nvcc's device code lays out in 11"]);
+    } else if manifest.toolkit < (13, 2) {
         assert_has(&said, &["`D` is opaque", "Internal Compiler Error"]);
+    } else {
+        assert!(manifest.kernels[0].parameters.is_ok() && !said.contains("opaque"), "{said}");
     }
 }
 

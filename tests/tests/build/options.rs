@@ -105,9 +105,14 @@ fn numba_debug_depends_on_the_back_end_and_the_release() {
     for backend in BACKENDS {
         let (_sandbox, mut build, backend_name) = prepare(backend);
         build.debug(true).ok();
-        if matches!(backend, Backend::Nvrtc | Backend::Nvvm) && toolkit_version() >= (13, 5) {
+        let is_supported = match backend {
+            Backend::Nvcc | Backend::Ptx => false,
+            Backend::Nvrtc => toolkit_version() >= (13, 2),
+            Backend::Nvvm => toolkit_version() >= (13, 1),
+        };
+        if is_supported {
             assert!(build.numba_debug(true).ok().compiles > 0);
-        } else if matches!(backend, Backend::Nvcc | Backend::Ptx) || toolkit_version() <= (13, 0) {
+        } else {
             assert_refused(build.numba_debug(true), "numba_debug", backend_name);
         }
     }
@@ -119,8 +124,11 @@ fn warnings_become_errors() {
         let (_sandbox, mut build, _) = prepare(backend);
         let warning = match backend {
             Backend::Nvcc | Backend::Nvrtc => "idle",
-            // ptxas warns that it has to raise this.
-            _ => (build.ptxas_flag("--maxrregcount=1"), "register").1,
+            Backend::Nvvm | Backend::Ptx => {
+                // ptxas warns that it has to raise this.
+                build.ptxas_flag("--maxrregcount=1");
+                "register count of 1 to lower bound"
+            }
         };
         assert_has(&build.says(), &["warning", warning]);
         assert_has(&build.warnings_as_errors(true).fails(), &[warning]);

@@ -79,6 +79,7 @@ fn compare(source: &str, arch: &str, flags: &[&str]) -> Comparison {
     nvcc.current_dir(&sandbox.root).args(flags).arg(format!("-arch=sm_{arch}"));
     assert!(nvcc.args(["-w", "-cubin", "k.cu"]).status().unwrap().success());
     let plain = kernels_in(&fs::read(sandbox.root.join("k.cubin")).unwrap());
+    assert!(!plain.is_empty(), "no kernel was found in nvcc's cubin");
     Comparison { target: report.files.remove(0).targets.remove(0), ours, plain }
 }
 
@@ -251,8 +252,9 @@ fn calls_to_the_driver_differ_only_in_the_slots_of_the_address_table() {
 
 #[test]
 fn lines_and_strings_in_the_code_are_the_whole_files() {
-    let source = case!("units/printf_and_assert.cu");
-    let sandbox = Sandbox::new(source);
+    // A small line number could be in the PTX by chance: 10 is also the byte of "\n".
+    let source = "\n".repeat(4000) + case!("units/printf_and_assert.cu");
+    let sandbox = Sandbox::new(&source);
     let all_ptx = sandbox.beside("all.ptx");
     let keep = format!("[[ $* != *-cubin* ]] || cat unit.ptx >> {all_ptx:?}\nexec $REAL \"$@\"");
     assert_eq!(
@@ -260,10 +262,9 @@ fn lines_and_strings_in_the_code_are_the_whole_files() {
         2
     );
     let line = source.lines().position(|line| line.contains("__builtin_LINE")).unwrap() + 1;
-    // "k.cu", and the pair of `__COUNTER__` and the line.
+    let bytes_of_k_cu = "{107, 46, 99, 117";
     let ptx = fs::read_to_string(all_ptx).unwrap();
-    assert_has(&ptx, &["{107, 46, 99, 117"]);
-    assert!(ptx.contains(&format!(", {line};")) || ptx.contains(&format!("{line}}}")), "{ptx}");
+    assert_has(&ptx, &[bytes_of_k_cu, &format!(", {line};")]);
 }
 
 #[test]

@@ -133,18 +133,16 @@ fn a_link_above_the_toolkit_is_pointed_at_an_older_one() {
 }
 
 #[test]
+#[cfg_attr(not(has_build_dir), ignore = "needs Cargo 1.91, which has a build folder")]
 fn the_root_can_be_searched_while_cargo_has_a_build_folder_elsewhere() {
     let package =
         package(r#".file("kernels/k.cu").include(".")"#, "kernels/k.cu", "#include <size.h>");
     package.write("size.h", "#define SIZE 16");
     let mut cargo = package.cargo("build -v");
     cargo.env_remove("CARGO_TARGET_DIR").env("CARGO_BUILD_BUILD_DIR", env!("CARGO_TARGET_TMPDIR"));
-    // A Cargo before 1.91 has no build folder, and would compile the dependencies once more.
-    if package.cargo("metadata --format-version 1 --no-deps").ok().contains("build_directory") {
-        assert_settles_at(16, &mut cargo);
-        package.write("size.h", "#define SIZE 32");
-        assert_settles_at(32, &mut cargo);
-    }
+    assert_settles_at(16, &mut cargo);
+    package.write("size.h", "#define SIZE 32");
+    assert_settles_at(32, &mut cargo);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use kernel_build::Setup;
 use kernel_tests::RandomStructs;
 
 use crate::package::*;
@@ -17,7 +18,8 @@ fn a_program_starts_without_cuda_and_can_list_its_kernels() {
             for kernel in a::r#type::KERNELS.iter().chain(b::KERNELS) {
                 println!("{kernel} at {}: {:?}", kernel.location, kernel.unsupported);
             }
-            println!("asked: {}", kernel_runtime::driver_version().is_some() || kernel_runtime::gpu_count() == 0);
+            println!("has a driver: {}", kernel_runtime::driver_version().is_some());
+            println!("has a GPU: {}", kernel_runtime::gpu_count() > 0);
         }"#;
     let package = Package::new(r#".dir("kernels")"#, main);
     package.write("kernels/a/type.cu", ONE_KERNEL);
@@ -25,13 +27,18 @@ fn a_program_starts_without_cuda_and_can_list_its_kernels() {
         "kernels/b/type.cu",
         "__global__ void k(const float* x, size_t) {}\n__global__ void odd(long double) {}",
     );
+    // SAFETY: this is NVIDIA's driver, whose initialisers are safe to run.
+    let has_driver = unsafe { libloading::Library::new("libcuda.so.1") }.is_ok();
+    // This list comes from nvidia-smi, which `CUDA_VISIBLE_DEVICES` hides nothing from.
+    let has_gpu = !Setup::inspect().gpus.is_empty();
     assert_has(
-        &package.cargo("run").ok(),
+        &package.cargo("run").env_remove("CUDA_VISIBLE_DEVICES").ok(),
         &[
             "k(int* out) at kernels/a/type.cu:1: None",
             "k(const float* x, size_t) at kernels/b/type.cu:1: None",
             "odd(...) at kernels/b/type.cu:2: Some(\"its parameter",
-            "asked: true",
+            &format!("has a driver: {has_driver}"),
+            &format!("has a GPU: {has_gpu}"),
         ],
     );
     let libraries =

@@ -39,6 +39,7 @@ fn a_cooperative_grid_is_checked_for_residency() -> Outcome {
     let fitting = module
         .untyped_function("count_blocks")?
         .resident_blocks(Launch::new(1 << 20, 256).cooperative())?;
+    assert!(fitting > 1, "{fitting}");
     let (mut arrived, mut seen) =
         (stream.alloc_zeros::<i32>(1)?, stream.alloc_zeros::<i32>(fitting as usize)?);
     unsafe {
@@ -156,6 +157,7 @@ fn reported_occupancy_is_the_drivers() -> Outcome {
     let threads = context
         .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
     for module in [(*heavy::load(&context)?).clone(), (*basics::load(&context)?).clone()] {
+        assert!(!module.kernels().is_empty(), "{module:?}");
         for kernel in module.kernels() {
             let reported = kernel.builds[0].resources.occupancy.unwrap();
             let function = module.untyped_function(kernel.symbol)?;

@@ -205,6 +205,7 @@ fn a_launch_does_not_allocate() -> Outcome {
         let mut launch = || unsafe { module.add(&stream, Launch::new(1, 8), 8, 1.0, &x, &mut y) };
         launch()?;
         let before = ALLOCATIONS.get();
+        assert!(before > 0, "allocations are not being counted");
         launch()?;
         assert_eq!(ALLOCATIONS.get(), before);
     }

@@ -41,6 +41,7 @@ fn reports_agree_with_the_driver() -> Outcome {
         (*nvvm::load(&context)?).clone(),
     ];
     for module in modules {
+        assert!(!module.kernels().is_empty(), "{module:?}");
         for kernel in module.kernels() {
             let (function, reported) =
                 (module.untyped_function(kernel.symbol)?, kernel.builds[0].resources);

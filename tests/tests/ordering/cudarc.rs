@@ -96,9 +96,9 @@ fn the_first_stream_waits_for_the_context_unless_it_is_forked() -> Outcome {
     let context = device.handle();
     let waiting = "cuCtxSynchronize".to_owned();
     assert!(device.calls_of(|| context.new_stream()).contains(&waiting));
-    assert!(!device.calls_of(|| context.default_stream().fork()).contains(&waiting));
+    assert!(!device.calls_of(|| context.default_stream().fork().unwrap()).contains(&waiting));
     let _first = context.new_stream()?;
-    assert!(!device.calls_of(|| context.new_stream()).contains(&waiting));
+    assert!(!device.calls_of(|| context.new_stream().unwrap()).contains(&waiting));
     Ok(())
 }
 
