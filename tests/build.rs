@@ -2,7 +2,7 @@
 
 use std::{env, path::Path, process::Command};
 
-use kernel_build::{Build, Compiler, Report, Setup, Source, Standard};
+use kernel_build::{__private::Setup, Build, Compiler, Report, Source, Standard};
 
 fn main() {
     describe_machine();

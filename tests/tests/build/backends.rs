@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use kernel_build::{Compiler, Setup, Source};
+use kernel_build::{__private::Setup, Compiler, Source};
 
 use crate::{sandbox::*, types::signatures};
 
@@ -37,7 +37,7 @@ fn nvrtc_needs_only_its_library_and_headers_and_gives_nvccs_types() {
     };
     let from_nvcc = (sandbox.build().flag("--expt-relaxed-constexpr").ok(), types()).1;
 
-    let (library, wheels) = (Setup::inspect().nvrtc.unwrap().1, sandbox.beside("wheels"));
+    let (library, wheels) = (Setup::inspect().nvrtc.unwrap().path, sandbox.beside("wheels"));
     let toolkit = library.ancestors().find(|folder| folder.join("bin/nvcc").exists()).unwrap();
     let headers = ["include", "targets/x86_64-linux/include"].map(|folder| toolkit.join(folder));
     fs::create_dir_all(wheels.join("lib")).unwrap();

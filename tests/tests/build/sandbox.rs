@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kernel_build::{Build, BuildReport, Setup};
+use kernel_build::{__private::Setup, Build, BuildReport};
 use kernel_manifest::Manifest;
 pub(crate) use kernel_tests::{ONE_KERNEL, assert_has};
 use tempfile::TempDir;
@@ -109,7 +109,7 @@ impl Sandbox {
 }
 
 pub(crate) fn real_nvcc() -> PathBuf {
-    Setup::inspect().nvcc.unwrap().1
+    Setup::inspect().nvcc.unwrap().path
 }
 
 pub(crate) fn toolkit_version() -> (u32, u32) {

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use kernel_build::Setup;
+use kernel_build::__private::Setup;
 
 use crate::package::*;
 
@@ -15,7 +15,7 @@ const SIZED_KERNEL: &str = "#include \"outer.cuh\"
 /// An nvcc that notes each compile in the file `calls`, and how many ran at that moment.
 fn counting_nvcc(package: &Package, command: &mut Command) {
     let (real, running, calls) =
-        (Setup::inspect().nvcc.unwrap().1, package.beside("running"), package.beside("calls"));
+        (Setup::inspect().nvcc.unwrap().path, package.beside("running"), package.beside("calls"));
     fs::create_dir_all(&running).unwrap();
     let body = format!(
         "[[ $* == *-ptx* || $* == *-cubin* ]] || exec {real:?} \"$@\"\n\

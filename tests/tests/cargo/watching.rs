@@ -2,7 +2,7 @@
 
 use std::{env, fs, os::unix::fs::symlink, path::Path, process::Command};
 
-use kernel_build::Setup;
+use kernel_build::__private::Setup;
 
 use crate::package::*;
 
@@ -34,7 +34,7 @@ fn point(link: &Path, target: impl AsRef<Path>) {
 }
 
 fn real_toolkit() -> std::path::PathBuf {
-    Setup::inspect().nvcc.unwrap().1.ancestors().nth(2).unwrap().to_owned()
+    Setup::inspect().nvcc.unwrap().path.ancestors().nth(2).unwrap().to_owned()
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_linked_folder_above_the_toolkit_may_change() {
 #[test]
 fn a_link_above_the_toolkit_is_pointed_at_an_older_one() {
     let package = package(r#".file("kernels/k.cu")"#, "kernels/k.cu", "");
-    let real = Setup::inspect().nvcc.unwrap().1;
+    let real = Setup::inspect().nvcc.unwrap().path;
     for (place, size) in [("sdk/one", 16), ("other/two", 32), ("other/three", 48)] {
         fs::create_dir_all(package.beside(place).join("cuda/bin")).unwrap();
         let body = format!("exec {real:?} \"$@\" -DSIZE={size}");

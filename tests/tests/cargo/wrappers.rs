@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kernel_build::Setup;
+use kernel_build::__private::Setup;
 use kernel_tests::RandomStructs;
 
 use crate::package::*;

@@ -7,14 +7,14 @@ use std::{
     sync::LazyLock,
 };
 
-use kernel_build::{Build, Setup};
+use kernel_build::{__private::Setup, Build};
 pub(crate) use kernel_manifest::{DefaultValue, Definition, Definitions, Field, Scalar, Type};
 use kernel_manifest::{Manifest, Shape};
 
 use crate::case::{Case, MAIN_FILE};
 
 /// The compiler that builds use, which the oracle must use too.
-pub(crate) static NVCC: LazyLock<PathBuf> = LazyLock::new(|| Setup::inspect().nvcc.unwrap().1);
+pub(crate) static NVCC: LazyLock<PathBuf> = LazyLock::new(|| Setup::inspect().nvcc.unwrap().path);
 
 /// What a program would embed.
 pub(crate) struct Built {
