@@ -1,7 +1,13 @@
 //! The procedural half of `kernel_runtime::include_kernel!`: manifest in, tokens out.
 //!
-//! It parses the call, finds the manifest, checks one against the other, and then emits code.
-//! It never runs a compiler.
+//! It never runs a compiler. A call passes through these modules in turn:
+//!
+//! 1. `input` parses it.
+//! 2. `lookup` finds the manifest that the build script wrote.
+//! 3. `check` checks the call against the manifest, and makes a plan.
+//! 4. `emit` turns the plan into tokens, and cannot fail.
+//!
+//! The last two get Rust identifiers for C++ names from `names`.
 
 mod check;
 mod emit;
@@ -21,5 +27,6 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
 fn try_expand(tokens: TokenStream) -> syn::Result<proc_macro2::TokenStream> {
     let input: input::Input = syn::parse(tokens)?;
     let compiled = lookup::find(&input.path)?;
-    Ok(emit::module(&check::plan(&input, &compiled)?))
+    let plan = check::plan(&input, &compiled)?;
+    Ok(emit::module(&plan))
 }

@@ -81,12 +81,26 @@ impl FromStr for Arch {
     }
 }
 
+/// `text` is trimmed and in lower case.
 fn parse(text: &str) -> Option<Arch> {
-    let prefixes = ["sm_", "sm-", "sm", "compute_", ""];
-    let text = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix))?;
-    let endings = [("a", Suffix::Specific), ("f", Suffix::Family), ("", Suffix::Plain)];
-    let (number, suffix) =
-        endings.iter().find_map(|(ending, suffix)| Some((text.strip_suffix(ending)?, *suffix)))?;
+    let prefixes = ["sm_", "sm-", "sm", "compute_"];
+    let text = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+    let (number, suffix) = split_suffix(text);
+    Some(Arch { capability: parse_capability(number)?, suffix })
+}
+
+fn split_suffix(text: &str) -> (&str, Suffix) {
+    if let Some(number) = text.strip_suffix('a') {
+        (number, Suffix::Specific)
+    } else if let Some(number) = text.strip_suffix('f') {
+        (number, Suffix::Family)
+    } else {
+        (text, Suffix::Plain)
+    }
+}
+
+/// Reads `8.6` or `86`. Without a dot, the last digit is the minor number.
+fn parse_capability(number: &str) -> Option<Capability> {
     if !number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
         return None;
     }
@@ -94,9 +108,13 @@ fn parse(text: &str) -> Option<Arch> {
         Some(parts) => parts,
         None => number.split_at(number.len().checked_sub(1)?),
     };
-    let (major, minor) = (major.parse().ok()?, minor.parse().ok()?);
+    let major = major.parse().ok()?;
+    let minor = minor.parse().ok()?;
     // `12` is more likely meant as 12.0 than as 1.2, so it is refused.
-    ((3..100).contains(&major) && minor < 10).then_some(Arch::new(major, minor, suffix))
+    if !(3..100).contains(&major) || minor >= 10 {
+        return None;
+    }
+    Some(Capability { major, minor })
 }
 
 impl fmt::Display for Capability {
@@ -172,7 +190,8 @@ mod tests {
             ("100f", "110", false, false),
             ("120f", "121", true, true),
         ] {
-            let (arch, gpu) = (arch.parse::<Arch>().unwrap(), gpu.parse::<Arch>().unwrap());
+            let arch: Arch = arch.parse().unwrap();
+            let gpu: Arch = gpu.parse().unwrap();
             assert_eq!(arch.cubin_runs_on(gpu.capability), cubin, "{arch} on {gpu}");
             assert_eq!(arch.ptx_runs_on(gpu.capability), ptx, "{arch} on {gpu}");
         }

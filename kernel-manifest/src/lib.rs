@@ -9,6 +9,8 @@ mod manifest;
 mod nearest;
 mod resources;
 #[cfg(feature = "serde")]
+mod scalar;
+#[cfg(feature = "serde")]
 pub mod source_key;
 #[cfg(feature = "serde")]
 mod types;
@@ -20,8 +22,8 @@ pub use manifest::{
     Spill, SpillLine, Target, Unit, Variable,
 };
 pub use nearest::nearest_names;
-pub use resources::{Occupancy, Resources};
+pub use resources::{Occupancy, OccupancyFields, Resources, ResourcesFields};
 #[cfg(feature = "serde")]
-pub use types::{
-    DefaultValue, Definition, Definitions, Enumerator, Field, Layout, Scalar, Shape, Type,
-};
+pub use scalar::{CppName, Scalar};
+#[cfg(feature = "serde")]
+pub use types::{DefaultValue, Definition, Definitions, Enumerator, Field, Layout, Shape, Type};

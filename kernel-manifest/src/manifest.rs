@@ -4,9 +4,14 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Definitions, Resources, Type};
+use crate::{
+    arch::Arch,
+    resources::Resources,
+    types::{Definitions, Type},
+};
 
-/// The format number, by which the macro knows a manifest of another release. Users store none.
+/// The format number, by which the macro recognises a manifest that another release wrote.
+/// Users do not keep manifests, so no older format has to be read.
 pub const FORMAT: u32 = 2;
 
 /// Where an image lies in the module's image file.
@@ -69,7 +74,8 @@ pub struct Location {
 pub struct Kernel {
     /// The qualified C++ name, with template arguments.
     pub name: String,
-    /// If enumerators are among those: the name without their enums, as in `act<Silu>`.
+    /// If some template arguments are enumerators, the name without their enums: `act<Silu>` for
+    /// `act<Activation::Silu>`.
     pub short_name: Option<String>,
     /// The name in the image.
     pub symbol: String,
@@ -155,7 +161,7 @@ pub struct SpillLine {
 pub struct Variable {
     /// The qualified C++ name.
     pub name: String,
-    /// As for a [`Kernel`].
+    /// The name without the enums of its template arguments, like [`Kernel::short_name`].
     pub short_name: Option<String>,
     /// The name in the image.
     pub symbol: String,
@@ -173,8 +179,22 @@ impl Kernel {
         let Ok(parameters) = &self.parameters else {
             return format!("{}(...)", self.name);
         };
-        let declare = |p: &Parameter| format!("{} {}", p.spelling, p.name).trim_end().to_owned();
-        format!("{}({})", self.name, parameters.iter().map(declare).collect::<Vec<_>>().join(", "))
+        let declarations: Vec<_> = parameters.iter().map(Parameter::declaration).collect();
+        format!("{}({})", self.name, declarations.join(", "))
+    }
+}
+
+impl Parameter {
+    /// `const float* x`, or the type alone if the parameter has no name.
+    fn declaration(&self) -> String {
+        format!("{} {}", self.spelling, self.name).trim_end().to_owned()
+    }
+}
+
+impl Unit {
+    fn images_lie_within(&self, image_bytes: usize) -> bool {
+        let mut images = self.cubin.iter().chain(&self.ptx);
+        images.all(|range| range.start <= range.end && range.end <= image_bytes)
     }
 }
 
@@ -184,30 +204,21 @@ impl Manifest {
 
     /// Whether every index and image range is in bounds, given `image_bytes` of images.
     pub fn is_consistent(&self, image_bytes: usize) -> bool {
-        let has_unit = |arch: Arch, unit: usize| {
-            self.targets.iter().any(|t| t.arch == arch && unit < t.units.len())
-        };
-        let mut images = self
-            .targets
-            .iter()
-            .flat_map(|t| &t.units)
-            .flat_map(|unit| [&unit.cubin, &unit.ptx])
-            .flatten();
-        images.all(|range| range.start <= range.end && range.end <= image_bytes)
-            && self
-                .kernels
-                .iter()
-                .flat_map(|k| &k.builds)
-                .all(|build| has_unit(build.arch, build.unit))
-            && self
-                .variables
-                .iter()
-                .flat_map(|v| &v.units)
-                .all(|(arch, unit)| has_unit(*arch, *unit))
+        let mut units = self.targets.iter().flat_map(|target| &target.units);
+        let mut builds = self.kernels.iter().flat_map(|kernel| &kernel.builds);
+        let mut variable_units = self.variables.iter().flat_map(|variable| &variable.units);
+        units.all(|unit| unit.images_lie_within(image_bytes))
+            && builds.all(|build| self.has_unit(build.arch, build.unit))
+            && variable_units.all(|(arch, unit)| self.has_unit(*arch, *unit))
+    }
+
+    fn has_unit(&self, arch: Arch, unit: usize) -> bool {
+        self.targets.iter().any(|target| target.arch == arch && unit < target.units.len())
     }
 
     /// Reads a manifest.
     pub fn from_json(json: &[u8]) -> Result<Self, ManifestError> {
+        /// The part that every format has.
         #[derive(Deserialize)]
         struct Header {
             format: u32,
@@ -215,9 +226,10 @@ impl Manifest {
         match serde_json::from_slice::<Self>(json) {
             Ok(manifest) if manifest.format == FORMAT => Ok(manifest),
             Ok(manifest) => Err(ManifestError::Format(manifest.format)),
+            // Another format may not parse as this one, which does not make it damaged.
             Err(error) => match serde_json::from_slice(json) {
                 Ok(Header { format }) if format != FORMAT => Err(ManifestError::Format(format)),
-                _ => Err(ManifestError::Damaged(error.to_string())),
+                _ => Err(ManifestError::Damaged(error)),
             },
         }
     }
@@ -233,12 +245,12 @@ impl fmt::Display for Location {
 }
 
 /// A manifest that cannot be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum ManifestError {
     /// It has another format number.
     Format(u32),
     /// It is not a manifest.
-    Damaged(String),
+    Damaged(serde_json::Error),
 }
 
 impl fmt::Display for ManifestError {
@@ -254,4 +266,26 @@ impl fmt::Display for ManifestError {
     }
 }
 
-impl std::error::Error for ManifestError {}
+impl std::error::Error for ManifestError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Format(_) => None,
+            Self::Damaged(cause) => Some(cause),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error;
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_manifest_has_the_parser_as_its_source() {
+        let damaged = Manifest::from_json(b"{").unwrap_err();
+        assert!(damaged.source().unwrap().is::<serde_json::Error>());
+        let other_format = Manifest::from_json(br#"{"format": 0}"#).unwrap_err();
+        assert!(matches!(other_format, ManifestError::Format(0)));
+    }
+}

@@ -1,7 +1,8 @@
 //! How the macro finds the manifest of a source path.
 //!
-//! The build script sets one compile-time variable per module. Cargo drops those on each run of
-//! the script, while it never cleans `OUT_DIR`, so a file that left `build.rs` cannot be included.
+//! The build script sets one compile-time environment variable per module. Looking in `OUT_DIR`
+//! would not do: Cargo never cleans it, so a file that was removed from `build.rs` could still be
+//! included. The variables are dropped on each run of the script.
 
 const PREFIX: &str = "KERNEL_MANIFEST_";
 
@@ -11,7 +12,9 @@ pub fn normalize(path: &str) -> String {
     for part in path.split(['/', '\\']) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }
@@ -27,9 +30,13 @@ pub fn variable(source: &str) -> String {
 
 /// The module that a variable stands for, if it is one of ours.
 pub fn source_of(variable: &str) -> Option<String> {
-    let pairs = variable.strip_prefix(PREFIX)?.as_bytes().chunks(2);
-    let bytes = pairs.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
-    String::from_utf8(bytes.collect::<Option<_>>()?).ok()
+    let hex = variable.strip_prefix(PREFIX)?;
+    let mut bytes = Vec::new();
+    for digits in hex.as_bytes().chunks(2) {
+        let digits = str::from_utf8(digits).ok()?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+    }
+    String::from_utf8(bytes).ok()
 }
 
 #[cfg(test)]

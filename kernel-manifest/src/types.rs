@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
+use crate::scalar::Scalar;
+
 /// The structs, unions and enums of a module, by qualified C++ name.
 pub type Definitions = BTreeMap<String, Definition>;
 
@@ -25,70 +27,6 @@ pub enum Type {
     Array(Box<Type>, u64),
     /// An entry of the module's [`Definitions`].
     Named(String),
-}
-
-macro_rules! scalars {
-    ($($variant:ident $bytes:literal $name:literal,)*) => {
-        /// A number or handle whose alignment equals its size.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum Scalar {
-            $(#[doc = concat!("`", $name, "`")] $variant,)*
-        }
-
-        impl Scalar {
-            /// Every scalar.
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            /// The size in bytes.
-            pub fn size(self) -> u64 {
-                match self { $(Self::$variant => $bytes,)* }
-            }
-
-            /// The name of the Rust type.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-        }
-    };
-}
-
-scalars! {
-    Bool 1 "bool",
-    I8 1 "i8", I16 2 "i16", I32 4 "i32", I64 8 "i64", I128 16 "i128", Isize 8 "isize",
-    U8 1 "u8", U16 2 "u16", U32 4 "u32", U64 8 "u64", U128 16 "u128", Usize 8 "usize",
-    F16 2 "f16", Bf16 2 "bf16", F32 4 "f32", F64 8 "f64",
-    F8E4M3 1 "F8E4M3", F8E5M2 1 "F8E5M2",
-    TextureObject 8 "TextureObject", SurfaceObject 8 "SurfaceObject",
-}
-
-impl Scalar {
-    /// The integer of this many bytes.
-    pub fn integer(bytes: u64, signed: bool) -> Option<Self> {
-        use Scalar::*;
-        let integers = if signed { [I8, I16, I32, I64, I128] } else { [U8, U16, U32, U64, U128] };
-        integers.into_iter().find(|integer| integer.size() == bytes)
-    }
-
-    /// Whether it is an integer that can be negative.
-    pub fn is_signed_integer(self) -> bool {
-        use Scalar::*;
-        matches!(self, I8 | I16 | I32 | I64 | I128 | Isize)
-    }
-
-    /// The value that this integer has in the low bytes of `bits`, sign-extended if negative.
-    pub fn extend(self, bits: u128) -> u128 {
-        let unused = 128 - 8 * self.size();
-        if self.is_signed_integer() {
-            ((bits << unused).cast_signed() >> unused).cast_unsigned()
-        } else {
-            (bits << unused) >> unused
-        }
-    }
-
-    /// Such a value in decimal.
-    pub fn show(self, bits: u128) -> String {
-        if self.is_signed_integer() { bits.cast_signed().to_string() } else { bits.to_string() }
-    }
 }
 
 /// Size and alignment, in bytes.
@@ -186,7 +124,7 @@ impl Type {
         }
     }
 
-    /// The definition that a value of this type holds, itself or in arrays.
+    /// The name of the definition that this type is, or is an array of. Pointers hold none.
     pub fn held_name(&self) -> Option<&str> {
         match self {
             Self::Array(element, _) => element.held_name(),
@@ -195,7 +133,7 @@ impl Type {
         }
     }
 
-    /// The definition at the bottom of any pointers and arrays.
+    /// The name of the definition behind any pointers and arrays: `Body` for `Body*[4]`.
     pub fn mentioned_name(&self) -> Option<&str> {
         match self {
             Self::Void | Self::Scalar(_) => None,
@@ -206,8 +144,9 @@ impl Type {
 }
 
 impl Definition {
-    /// Makes this the one definition for itself and `other`, unless their layouts differ. Default
-    /// values that differ leave none.
+    /// Merges `other`, a second definition of the same type, into this one. Returns false and
+    /// changes nothing if their layouts or shapes differ. If only their default values differ, the
+    /// result has no default.
     #[must_use]
     pub fn unite(&mut self, other: &Self) -> bool {
         let is_same = self.layout == other.layout && self.shape == other.shape;

@@ -1,8 +1,8 @@
 //! The static description of a module, as `include_kernel!` writes it into the program.
 
-use std::{any::TypeId, fmt, ops::Range};
+use std::{any::TypeId, fmt, ops::Range, sync::OnceLock};
 
-use kernel_manifest::{Arch, Occupancy, Resources};
+use kernel_manifest::{Arch, Resources};
 
 /// A kernel, as listed in a generated module's `KERNELS`.
 #[derive(Debug)]
@@ -34,6 +34,7 @@ pub struct Parameter {
     pub cpp_type: &'static str,
     /// Its type in a [`Signature`](crate::Signature): `In<f32>`.
     pub rust_type: &'static str,
+    /// Identifies the type that `rust_type` names.
     pub(crate) type_id: fn() -> TypeId,
     /// A power of two; 1 if it is no pointer, or points to `void` or an incomplete type.
     pub(crate) pointee_alignment: u64,
@@ -47,8 +48,11 @@ pub struct KernelBuild {
     pub arch: Arch,
     /// What the kernel uses there.
     pub resources: Resources,
+    /// An index into the units of the arch's [`Target`].
     pub(crate) unit: usize,
+    /// The one block shape that the kernel accepts.
     pub(crate) required_block: Option<[u32; 3]>,
+    /// `__cluster_dims__`.
     pub(crate) cluster: Option<[u32; 3]>,
 }
 
@@ -61,34 +65,45 @@ pub enum ImageKind {
     Ptx,
 }
 
+/// One compiled file: its images, and what is in them.
 #[doc(hidden)]
 pub struct Embedded {
+    /// The path that `include_kernel!` was given.
     pub source: &'static str,
+    /// The CUDA release that compiled it, as major and minor.
     pub toolkit: (u32, u32),
+    /// Whether unloading would lose device state or leave device pointers dangling.
     pub stateful: bool,
+    /// All images, one after another.
     pub images: &'static [u8],
     pub targets: &'static [Target],
     pub kernels: &'static [Kernel],
-    /// Each name, symbol and wrapper name with its kernel's index, sorted.
-    pub names: std::sync::OnceLock<Vec<(&'static str, usize)>>,
+    /// Each name, symbol and wrapper name with its kernel's index, sorted. Made on first use.
+    pub names: OnceLock<Vec<(&'static str, usize)>>,
 }
 
+/// The images for one arch.
 #[doc(hidden)]
 pub struct Target {
     pub arch: Arch,
     pub units: &'static [Unit],
 }
 
+/// A group of kernels that load together. The ranges lie in [`Embedded::images`].
 #[doc(hidden)]
 pub struct Unit {
     pub cubin: Option<Range<usize>>,
     pub ptx: Option<Range<usize>>,
 }
 
+/// Where to find a variable in device memory.
 #[doc(hidden)]
 pub struct VariableInfo {
+    /// The qualified C++ name.
     pub name: &'static str,
+    /// The name in the image.
     pub symbol: &'static str,
+    /// The archs that have it, each with the index of the unit that holds it.
     pub units: &'static [(Arch, usize)],
 }
 
@@ -114,75 +129,79 @@ impl Kernel {
 impl Embedded {
     /// The indices of the kernels that go by `name`; more than one for overloads.
     pub(crate) fn kernels_named(&self, name: &str) -> impl Iterator<Item = usize> {
-        let names = self.names.get_or_init(|| {
-            let kernels = self.kernels.iter().enumerate();
-            let mut names: Vec<_> = kernels
-                .flat_map(|(index, k)| [k.name, k.symbol, k.wrapper].map(|name| (name, index)))
-                .collect();
-            names.sort_unstable();
-            names.dedup();
-            names
-        });
-        let first = names.partition_point(|(other, _)| *other < name);
-        names[first..].iter().take_while(move |(other, _)| *other == name).map(|entry| entry.1)
+        let names = self.names.get_or_init(|| self.sorted_names());
+        let start = names.partition_point(|(other, _)| *other < name);
+        let matches = names[start..].iter().take_while(move |(other, _)| *other == name);
+        matches.map(|(_, index)| *index)
+    }
+
+    fn sorted_names(&self) -> Vec<(&'static str, usize)> {
+        let mut names = Vec::with_capacity(3 * self.kernels.len());
+        for (index, kernel) in self.kernels.iter().enumerate() {
+            for name in [kernel.name, kernel.symbol, kernel.wrapper] {
+                names.push((name, index));
+            }
+        }
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 }
 
-/// Empty strings stand for "the same as the name" and "supported", which keeps expansions small.
+/// The fields of a [`Kernel`]. Generated code is in another crate, so it cannot write a literal of
+/// a `#[non_exhaustive]` struct.
 #[doc(hidden)]
-pub const fn kernel(
-    [name, symbol, wrapper, location, unsupported]: [&'static str; 5],
-    parameters: &'static [Parameter],
-    builds: &'static [KernelBuild],
-) -> Kernel {
-    Kernel {
-        name,
-        symbol: if symbol.is_empty() { name } else { symbol },
-        wrapper: if wrapper.is_empty() { name } else { wrapper },
-        location,
-        parameters,
-        unsupported: if unsupported.is_empty() { None } else { Some(unsupported) },
-        builds,
-    }
+pub struct KernelFields {
+    pub name: &'static str,
+    pub symbol: &'static str,
+    pub wrapper: &'static str,
+    pub location: &'static str,
+    pub parameters: &'static [Parameter],
+    pub unsupported: Option<&'static str>,
+    pub builds: &'static [KernelBuild],
 }
 
 #[doc(hidden)]
-pub const fn parameter<T: 'static>(
-    [name, cpp_type, rust_type]: [&'static str; 3],
-    pointee_alignment: u64,
-) -> Parameter {
+pub const fn kernel(fields: KernelFields) -> Kernel {
+    let KernelFields { name, symbol, wrapper, location, parameters, unsupported, builds } = fields;
+    Kernel { name, symbol, wrapper, location, parameters, unsupported, builds }
+}
+
+/// The fields of a [`Parameter`] that are plain values.
+#[doc(hidden)]
+pub struct ParameterFields {
+    pub name: &'static str,
+    pub cpp_type: &'static str,
+    pub rust_type: &'static str,
+    pub pointee_alignment: u64,
+}
+
+/// `T` is the type that `fields.rust_type` names.
+#[doc(hidden)]
+pub const fn parameter<T: 'static>(fields: ParameterFields) -> Parameter {
+    let ParameterFields { name, cpp_type, rust_type, pointee_alignment } = fields;
     Parameter { name, cpp_type, rust_type, type_id: TypeId::of::<T>, pointee_alignment }
 }
 
-/// The figures are in the order of [`Resources`], and zeros stand for `None`.
+/// The shapes that a kernel's attributes demand of every launch.
+#[doc(hidden)]
+pub struct RequiredShapes {
+    pub block: Option<[u32; 3]>,
+    pub cluster: Option<[u32; 3]>,
+}
+
 #[doc(hidden)]
 pub const fn build(
     arch: Arch,
     unit: usize,
-    figures: [u32; 9],
-    [required_block, cluster]: [[u32; 3]; 2],
+    resources: Resources,
+    required: RequiredShapes,
 ) -> KernelBuild {
-    let [registers, stores, loads, stack, shared, constant, largest_block, percent, block] =
-        figures;
-    KernelBuild {
-        arch,
-        unit,
-        resources: Resources {
-            registers,
-            spill_store_bytes: stores,
-            spill_load_bytes: loads,
-            stack_bytes: stack,
-            shared_bytes: shared,
-            constant_bytes: constant,
-            largest_block,
-            occupancy: if block == 0 { None } else { Some(Occupancy { percent, block }) },
-        },
-        required_block: if required_block[0] == 0 { None } else { Some(required_block) },
-        cluster: if cluster[0] == 0 { None } else { Some(cluster) },
-    }
+    KernelBuild { arch, resources, unit, required_block: required.block, cluster: required.cluster }
 }
 
-/// For checking the fields of a mapped type.
+/// The size of the field that `_take` returns. Checks of a mapped type use it, since they may not
+/// know the field's type.
 #[doc(hidden)]
 pub const fn size_of_field<Owner, Field>(_take: fn(Owner) -> Field) -> usize {
     size_of::<Field>()

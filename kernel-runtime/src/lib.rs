@@ -88,12 +88,14 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 #[doc(hidden)]
 pub mod __private {
     pub use kernel_macros::expand;
+    pub use kernel_manifest::{OccupancyFields, ResourcesFields};
 
     pub use cudarc::driver::{CudaContext, CudaStream, DeviceRepr, ValidAsZeroBits};
 
     pub use crate::argument::{Argument, Pointer};
     pub use crate::embedded::{
-        Embedded, Target, Unit, VariableInfo, build, kernel, parameter, size_of_field,
+        Embedded, KernelFields, ParameterFields, RequiredShapes, Target, Unit, VariableInfo, build,
+        kernel, parameter, size_of_field,
     };
     pub use crate::launch::launch;
     pub use crate::load::load;

@@ -1,25 +1,34 @@
 //! Tokens from a checked plan. Nothing here can fail.
+//!
+//! Generated code uses three short names: `__rt` is `kernel_runtime`, `__p` is its `__private`
+//! module, and `__A` is `__p::Argument`.
 
-mod family;
+mod accessor;
+mod definition;
+mod dtype_family;
 mod mapping;
+mod record;
+mod rust_type;
 mod table;
-mod types;
+mod tokens;
 mod wrapper;
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
+use tokens::text_block;
 
 use crate::{check::Plan, input::Input};
 
+/// The whole expansion of a call.
 pub(crate) fn module(plan: &Plan<'_>) -> TokenStream {
     let Input { runtime, attributes, visibility, .. } = plan.input;
     let name = &plan.module_name;
     let doc = module_doc(plan);
     let aliases = mapping::outer_aliases(plan);
-    let types = types::definitions(plan);
+    let types = definition::all(plan);
     let wrappers = wrapper::all(plan);
-    let accessors = wrapper::accessors(plan);
-    let families = plan.families.iter().map(|family| family::family(plan, family));
+    let accessors = accessor::all(plan);
+    let families = plan.families.iter().map(|family| dtype_family::items(plan, family));
     let table = table::statics(plan);
     quote! {
         #aliases
@@ -27,9 +36,9 @@ pub(crate) fn module(plan: &Plan<'_>) -> TokenStream {
         #(#attributes)*
         #[doc = #doc]
         #[allow(
-            dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, unreachable_pub,
-            unused_imports, unused_unsafe, clippy::all, clippy::pedantic, clippy::nursery,
-            clippy::restriction
+            dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals,
+            unreachable_pub, unused_imports, unused_unsafe, clippy::all, clippy::pedantic,
+            clippy::nursery, clippy::restriction
         )]
         #visibility mod #name {
             use #runtime as __rt;
@@ -40,7 +49,9 @@ pub(crate) fn module(plan: &Plan<'_>) -> TokenStream {
             pub struct Module(__rt::Module);
 
             /// Picks the image for the context's GPU. Each image loads once per context.
-            pub fn load(context: &::std::sync::Arc<__p::CudaContext>) -> Result<Module, __rt::Error> {
+            pub fn load(
+                context: &::std::sync::Arc<__p::CudaContext>
+            ) -> Result<Module, __rt::Error> {
                 __p::load(&__EMBEDDED, context).map(Module)
             }
 
@@ -70,18 +81,5 @@ fn module_doc(plan: &Plan<'_>) -> String {
             lines.push(format!("no wrapper for {}: {reason}", kernel.name));
         }
     }
-    format!("\nCUDA kernels with typed wrappers.\n\n{}", as_text(&lines))
-}
-
-/// A block in which users' names and paths are not read as Markdown.
-fn as_text(lines: &[String]) -> String {
-    let text = lines.join("\n");
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}text\n{text}\n{fence}")
-}
-
-/// A literal that takes whichever integer type its place needs.
-fn number(value: impl TryInto<u64>) -> Literal {
-    Literal::u64_unsuffixed(value.try_into().unwrap_or(u64::MAX))
+    format!("\nCUDA kernels with typed wrappers.\n\n{}", text_block(&lines))
 }

@@ -42,13 +42,7 @@ pub(crate) fn base_type(entry: &Entry) -> Option<Scalar> {
 
 /// What a typedef is to Rust, if its name says more than the integer that it stands for.
 pub(super) fn typedef(dwarf: &Dwarf, entry: &Entry) -> Option<Scalar> {
-    let (scalar, integer) = match unqualified(&demangle(&entry.name)) {
-        "size_t" | "uintptr_t" => (Scalar::Usize, Scalar::U64),
-        "ptrdiff_t" | "ssize_t" | "intptr_t" => (Scalar::Isize, Scalar::I64),
-        "cudaTextureObject_t" | "CUtexObject" => (Scalar::TextureObject, Scalar::U64),
-        "cudaSurfaceObject_t" | "CUsurfObject" => (Scalar::SurfaceObject, Scalar::U64),
-        _ => return None,
-    };
+    let (scalar, integer) = Scalar::of_typedef(unqualified(&demangle(&entry.name)))?;
     (number_behind(dwarf, entry) == Some(integer)).then_some(scalar)
 }
 
@@ -65,13 +59,7 @@ pub(crate) fn is_cudas_own(dwarf: &Dwarf, class: &Entry, name: &str) -> bool {
 
 /// The classes that are numbers to Rust.
 pub(super) fn scalar_class(dwarf: &Dwarf, class: &Entry, name: &str) -> Option<Scalar> {
-    let scalar = match name {
-        "__half" => Scalar::F16,
-        "__nv_bfloat16" => Scalar::Bf16,
-        "__nv_fp8_e4m3" => Scalar::F8E4M3,
-        "__nv_fp8_e5m2" => Scalar::F8E5M2,
-        _ => return None,
-    };
+    let scalar = Scalar::of_class(name)?;
     may_have_members(dwarf, class, &["__x"]).then_some(scalar)
 }
 
