@@ -13,7 +13,14 @@ fn main() -> io::Result<()> {
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
     hash_tree(Path::new("src"), &mut hasher)?;
     println!("cargo:rerun-if-changed=src");
-    // For finding a host compiler outside Cargo.
+    // Stored results hold its types. A published crate has no such folder beside it, and then the
+    // version number covers both.
+    let manifest_crate = Path::new("../kernel-manifest/src");
+    if manifest_crate.is_dir() {
+        hash_tree(manifest_crate, &mut hasher)?;
+        println!("cargo:rerun-if-changed={}", manifest_crate.display());
+    }
+    // Outside a build script, nothing else says which platform to find a host compiler for.
     #[allow(clippy::disallowed_methods)]
     let target = std::env::var("TARGET").map_err(io::Error::other)?;
     println!("cargo:rustc-env=KERNEL_BUILD_HOST={target}");
@@ -26,8 +33,13 @@ fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
         fs::read(path)?.hash(hasher);
         return Ok(());
     }
-    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
-    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(path)? {
+        paths.push(entry?.path());
+    }
     paths.sort();
-    paths.iter().try_for_each(|path| hash_tree(path, hasher))
+    for path in paths {
+        hash_tree(&path, hasher)?;
+    }
+    Ok(())
 }

@@ -117,6 +117,7 @@ pub struct KernelBuild {
 
 /// The attributes of a kernel that limit its registers or its launches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Bounds {
     /// The first argument of `__launch_bounds__`.
     pub max_threads: Option<u32>,
@@ -138,6 +139,7 @@ impl Bounds {
 
 /// Where a kernel's spill comes from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Spill {
     /// The called functions that spill.
     pub callees: Vec<String>,

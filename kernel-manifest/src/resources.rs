@@ -17,6 +17,7 @@ macro_rules! growing_struct {
         pub struct $fields:ident;
     ) => {
         $(#[$attribute])*
+        #[non_exhaustive]
         pub struct $name {
             $($(#[$field_attribute])* pub $field: $ty,)*
         }

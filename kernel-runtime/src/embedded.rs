@@ -58,6 +58,7 @@ pub struct KernelBuild {
 
 /// The two forms of device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ImageKind {
     /// Machine code, which loads at once.
     Cubin,

@@ -1,6 +1,6 @@
 //! The largest block and the theoretical occupancy, as the driver works them out.
 
-use kernel_manifest::{Bounds, Capability, Occupancy, Resources};
+use kernel_manifest::{Bounds, Capability, Occupancy, OccupancyFields, Resources};
 
 const THREADS_PER_WARP: u32 = 32;
 const MOST_THREADS_PER_BLOCK: u32 = 1024;
@@ -85,7 +85,8 @@ fn best_occupancy(resources: &Resources, bounds: &Bounds, gpu: Capability) -> Op
             }
         }
     }
-    Some(Occupancy { percent: best_warps * 100 / limits.warps, block: best_block })
+    let percent = best_warps * 100 / limits.warps;
+    Some(Occupancy::from_fields(OccupancyFields { percent, block: best_block }))
 }
 
 /// The shared memory that a block takes up, if the kernel declares `declared` bytes. It is never 0.
@@ -125,7 +126,6 @@ mod tests {
     use super::*;
 
     /// The largest block, and the occupancy in percent.
-    #[allow(clippy::field_reassign_with_default, reason = "the manifest's types can gain fields")]
     fn limits(
         registers: u32,
         shared_bytes: u32,

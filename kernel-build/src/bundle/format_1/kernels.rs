@@ -13,10 +13,7 @@ struct Location {
 
 impl From<Location> for live::Location {
     fn from(stored: Location) -> Self {
-        let mut location = Self::default();
-        location.file = stored.file;
-        location.line = stored.line;
-        location
+        Self { file: stored.file, line: stored.line }
     }
 }
 
@@ -112,7 +109,7 @@ struct Occupancy {
 
 impl From<Occupancy> for live::Occupancy {
     fn from(stored: Occupancy) -> Self {
-        Self { percent: stored.percent, block: stored.block }
+        Self::from_fields(live::OccupancyFields { percent: stored.percent, block: stored.block })
     }
 }
 

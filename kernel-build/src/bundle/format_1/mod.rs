@@ -4,8 +4,6 @@
 //! never change. When the manifest (`live`) changes, only the conversions do. `gaps` checks the
 //! inputs that this format does not record.
 
-#![allow(clippy::field_reassign_with_default, reason = "the manifest's types can gain fields")]
-
 mod gaps;
 mod kernels;
 mod module;

@@ -109,10 +109,7 @@ struct Unit {
 
 impl From<Unit> for live::Unit {
     fn from(stored: Unit) -> Self {
-        let mut unit = Self::default();
-        unit.cubin = stored.cubin;
-        unit.ptx = stored.ptx;
-        unit
+        Self { cubin: stored.cubin, ptx: stored.ptx }
     }
 }
 

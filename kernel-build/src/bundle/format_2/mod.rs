@@ -4,8 +4,6 @@
 //! to and from them. They share nothing with them, so that the manifest can change while stored
 //! bundles stay readable. Once this format is released, a change to its types needs a new format.
 
-#![allow(clippy::field_reassign_with_default, reason = "the manifest's types can gain fields")]
-
 mod kernels;
 mod module;
 #[cfg(test)]

@@ -125,10 +125,7 @@ pub(super) struct Unit {
 
 impl From<Unit> for live::Unit {
     fn from(stored: Unit) -> Self {
-        let mut unit = Self::default();
-        unit.cubin = stored.cubin;
-        unit.ptx = stored.ptx;
-        unit
+        Self { cubin: stored.cubin, ptx: stored.ptx }
     }
 }
 

@@ -66,13 +66,14 @@ impl Function<'_> {
     pub(crate) fn bounds(&self) -> Bounds {
         let directives = self.header.rsplit_once(')').map_or(self.header, |(_, after)| after);
         let largest_block = directive_values(directives, ".maxntid");
-        Bounds {
-            max_threads: largest_block.map(|[x, y, z]| x.saturating_mul(y).saturating_mul(z)),
-            min_blocks: directive_values(directives, ".minnctapersm").map(|[blocks, ..]| blocks),
-            max_registers: directive_values(directives, ".maxnreg").map(|[count, ..]| count),
-            required_block: directive_values(directives, ".reqntid"),
-            cluster: directive_values(directives, ".reqnctapercluster"),
-        }
+        let mut bounds = Bounds::default();
+        bounds.max_threads = largest_block.map(|[x, y, z]| x.saturating_mul(y).saturating_mul(z));
+        bounds.min_blocks =
+            directive_values(directives, ".minnctapersm").map(|[blocks, ..]| blocks);
+        bounds.max_registers = directive_values(directives, ".maxnreg").map(|[count, ..]| count);
+        bounds.required_block = directive_values(directives, ".reqntid");
+        bounds.cluster = directive_values(directives, ".reqnctapercluster");
+        bounds
     }
 
     /// Where the directives between the parameters and the body lie in the PTX text.
