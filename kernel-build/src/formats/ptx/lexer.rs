@@ -38,7 +38,7 @@ pub(super) fn skip_blanks(text: &str, mut at: usize) -> usize {
     let bytes = text.as_bytes();
     while at < bytes.len() {
         match bytes[at] {
-            b' ' | b'\t' | b'\n' | b'\r' => at += 1,
+            b' ' | b'\t' | b'\n' | b'\r' | b'\x0c' => at += 1,
             b'/' => {
                 let end = skip_comment(bytes, at);
                 let is_lone_slash = end == at + 1;

@@ -68,7 +68,7 @@ impl<'a> Ptx<'a> {
         let mut at = 0;
         loop {
             let start = skip_blanks(text, at);
-            let first_word = text[start..].split(char::is_whitespace).next().unwrap_or_default();
+            let first_word = text[start..].split_ascii_whitespace().next().unwrap_or_default();
             at = match first_word {
                 "" => return ptx,
                 // These end with their line, not with a semicolon.
@@ -229,5 +229,11 @@ mod tests {
         assert_eq!(parameters, [("out".to_owned(), 8, true), ("s".to_owned(), 24, false)]);
         assert_eq!((kernel.bounds().max_threads, kernel.bounds().min_blocks), (Some(128), Some(2)));
         assert_eq!(ptx.source_of(12).unwrap().to_string(), "a {b}.cu:7");
+    }
+
+    #[test]
+    fn a_form_feed_hides_no_kernel() {
+        let ptx = Ptx::parse(".entry a() { ret; }\n\x0c\n.entry b() { ret; }");
+        assert_eq!(Vec::from_iter(ptx.entries.iter().map(|entry| entry.symbol)), ["a", "b"]);
     }
 }
