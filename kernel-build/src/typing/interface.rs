@@ -1,37 +1,41 @@
-//! A module's kernels, variables and types.
+//! The result of the type pass: a module's kernels, variables and types.
 
 use std::collections::{HashMap, HashSet};
 
 use kernel_manifest::{Definitions, Location, Parameter, Shape, Type};
 use serde::{Deserialize, Serialize};
 
-use super::{Name, probe::Root, wishes::Wish};
+use super::{Name, probe::Probe, unknowns::Unknown};
 use crate::formats::{
     dwarf::Offset,
     stub::{Declared, Stub},
 };
 
+/// All that Rust code needs to know to use a module.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Interface {
     pub kernels: Vec<KernelInterface>,
     pub variables: Vec<VariableInterface>,
     /// The symbols of the constant function objects that CUDA's C++ libraries have by the dozen.
     pub library_constants: Vec<String>,
+    /// The classes and enums that the kernels and variables use, by name.
     pub types: Definitions,
-    pub notes: Vec<Note>,
+    pub notes: Vec<TypeWarning>,
     /// The stubs of the compile that all this was read from, until the real one confirms them.
     pub(super) stubs: Vec<Stub>,
     /// What another round could measure.
-    pub(super) wishes: Vec<Wish>,
+    pub(super) unknowns: Vec<Unknown>,
 }
 
+/// A kernel, or one instance of a kernel template.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KernelInterface {
     pub symbol: String,
     pub name: Name,
     pub location: Location,
-    /// Known for hollow kernels.
+    /// Known only if the kernel was compiled with an empty body.
     pub instance: Option<Instance>,
+    /// Or the reason why it gets no wrapper.
     pub parameters: Result<Vec<Parameter>, String>,
 }
 
@@ -44,6 +48,7 @@ pub(crate) struct Instance {
     pub hash: i64,
 }
 
+/// A variable in global or constant memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct VariableInterface {
     pub symbol: String,
@@ -53,10 +58,10 @@ pub(crate) struct VariableInterface {
     pub is_const: bool,
 }
 
-/// Says what a type has lost, and why.
+/// Tells the user that a type is opaque, or that one of its members is only bytes, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Note {
-    /// The type's name. The note is of interest only if that type is used.
+pub(crate) struct TypeWarning {
+    /// The type's name. The warning is of interest only if that type is used.
     pub owner: String,
     pub text: String,
     /// The DWARF entry that could not be measured.
@@ -64,7 +69,10 @@ pub(crate) struct Note {
 }
 
 impl Interface {
-    /// Takes the stubs of its own compile. They also say what the probes must call each kernel.
+    /// Takes the stubs of the compile that this was read from.
+    ///
+    /// They also give the probes the qualified name of an `extern "C"` kernel in a namespace,
+    /// which its symbol lacks.
     pub(crate) fn set_stubs(&mut self, stubs: Vec<Stub>) {
         let mut scoped_names = HashMap::new();
         for stub in &stubs {
@@ -72,11 +80,11 @@ impl Interface {
                 scoped_names.insert(&stub.symbol, name);
             }
         }
-        for probe in self.wishes.iter_mut().flat_map(|wish| &mut wish.ways) {
-            if let Root::Kernel { name, symbol, .. } = &mut probe.route.root
-                && let Some(scoped_name) = scoped_names.get(symbol)
+        for probe in self.unknowns.iter_mut().flat_map(|unknown| &mut unknown.candidates) {
+            if let Probe::Kernel { kernel, .. } = probe
+                && let Some(scoped_name) = scoped_names.get(&kernel.symbol)
             {
-                name.clone_from(scoped_name);
+                kernel.qualified.clone_from(scoped_name);
             }
         }
         self.stubs = stubs;
@@ -85,7 +93,18 @@ impl Interface {
     /// Adds the interface of another file, or of other kernels. Fails with a type's name if the
     /// two disagree on it.
     pub(crate) fn merge(&mut self, other: Self) -> Result<(), String> {
-        for (name, definition) in other.types {
+        self.merge_types(other.types)?;
+        extend_with_new(&mut self.kernels, other.kernels, |kernel| &kernel.symbol);
+        extend_with_new(&mut self.variables, other.variables, |variable| &variable.symbol);
+        self.library_constants.extend(other.library_constants);
+        self.notes.extend(other.notes);
+        self.stubs.extend(other.stubs);
+        Ok(())
+    }
+
+    /// An opaque type gives way to a definition of the same name. Two definitions must agree.
+    fn merge_types(&mut self, types: Definitions) -> Result<(), String> {
+        for (name, definition) in types {
             match self.types.get_mut(&name) {
                 Some(_) if definition.shape == Shape::Opaque => {}
                 Some(known) if known.shape != Shape::Opaque => {
@@ -93,20 +112,18 @@ impl Interface {
                         return Err(name);
                     }
                 }
-                _ => drop(self.types.insert(name, definition)),
+                _ => {
+                    self.types.insert(name, definition);
+                }
             }
         }
-        let known: HashSet<_> = self.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
-        self.kernels
-            .extend(other.kernels.into_iter().filter(|kernel| !known.contains(&kernel.symbol)));
-        let known: HashSet<_> =
-            self.variables.iter().map(|variable| variable.symbol.clone()).collect();
-        self.variables.extend(
-            other.variables.into_iter().filter(|variable| !known.contains(&variable.symbol)),
-        );
-        self.library_constants.extend(other.library_constants);
-        self.notes.extend(other.notes);
-        self.stubs.extend(other.stubs);
         Ok(())
     }
+}
+
+/// Adds those of `others` whose symbol is not in `items` yet.
+fn extend_with_new<T>(items: &mut Vec<T>, mut others: Vec<T>, symbol_of: fn(&T) -> &String) {
+    let known: HashSet<_> = items.iter().map(symbol_of).collect();
+    others.retain(|other| !known.contains(symbol_of(other)));
+    items.extend(others);
 }

@@ -1,4 +1,4 @@
-//! The data members of a class, with those that it inherits.
+//! Lists the data members of a class, with those that it inherits.
 
 use std::{collections::HashMap, ops::Range};
 
@@ -9,49 +9,66 @@ use crate::{
     limits,
 };
 
+/// Keeps sums from overflowing if the DWARF is damaged.
+const LARGEST_OFFSET: u64 = 1 << 48;
+
+/// A data member of the class that is being listed, or of one of its bases.
 pub(super) struct Member<'a> {
     pub entry: &'a Entry,
-    /// The class that declares it, and where that lies in the outermost one.
+    /// The class that declares it.
     pub class: &'a Entry,
-    pub class_offset: u64,
+    /// Where that class lies in the one that is being listed.
+    class_offset: u64,
     /// How many steps of inheritance away that class is.
     pub distance: usize,
 }
 
 impl Member<'_> {
+    /// From the start of the class that is being listed.
     pub(super) fn offset(&self) -> u64 {
         self.class_offset + self.entry.offset.unwrap_or(0).min(LARGEST_OFFSET)
     }
 
-    /// The bytes that a bit-field lies in.
-    pub(super) fn bytes_of_bits(&self) -> Option<Range<u64>> {
+    pub(super) fn is_inherited(&self) -> bool {
+        self.distance > 0
+    }
+
+    pub(super) fn is_bit_field(&self) -> bool {
+        self.entry.bits.is_some()
+    }
+
+    /// The bytes that it lies in, if it is a bit-field.
+    pub(super) fn bit_field_bytes(&self) -> Option<Range<u64>> {
         let bits = self.entry.bits.as_ref()?;
-        Some(self.class_offset + bits.start / 8..self.class_offset + bits.end.div_ceil(8))
+        let start = self.class_offset + bits.start / 8;
+        let end = self.class_offset + bits.end.div_ceil(8);
+        Some(start..end)
     }
 
-    /// An unnamed struct or union, whose members count as those of the class around it.
+    /// Whether it is an unnamed struct or union, whose members count as those of the class
+    /// around it.
     pub(super) fn is_anonymous(&self) -> bool {
-        self.entry.name.is_empty() && self.entry.bits.is_none()
+        self.entry.name.is_empty() && !self.is_bit_field()
     }
 
+    /// Its type, if it is anonymous.
     pub(super) fn anonymous_class<'d>(&self, dwarf: &'d Dwarf) -> Option<&'d Entry> {
         if self.is_anonymous() { dwarf.innermost(self.entry.ty) } else { None }
     }
 }
 
-/// Keeps sums from overflowing if the DWARF is damaged.
-const LARGEST_OFFSET: u64 = 1 << 48;
-
-/// A class is flattened, since a derived one can put its own members into a base's padding.
+/// All data members of a class. Those of its bases are listed one by one too, since a derived
+/// class can put its own members into a base's padding.
 #[derive(Default)]
 pub(super) struct Members<'a> {
     pub list: Vec<Member<'a>>,
     /// Where a virtual base lies is known only at run time, so its members are not listed.
     pub has_virtual_base: bool,
+    /// How many entries have been looked at, which counts against the limit on fields.
     visited: usize,
 }
 
-/// A class that is past one of the limits.
+/// The limit that a class is past.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum TooLarge {
     Fields,
@@ -65,11 +82,12 @@ impl<'a> Members<'a> {
         Ok(members)
     }
 
-    /// A class that is past a limit has none, since it is refused anyway.
+    /// Like [`Self::of`], but empty for a class that is past a limit, which is refused anyway.
     pub(super) fn list_of(dwarf: &'a Dwarf, class: &'a Entry) -> Vec<Member<'a>> {
         Self::of(dwarf, class).unwrap_or_default().list
     }
 
+    /// Adds the members of `class` and of its bases.
     fn add(
         &mut self,
         dwarf: &'a Dwarf,
@@ -86,15 +104,15 @@ impl<'a> Members<'a> {
                 return Err(TooLarge::Fields);
             }
             let member = Member { entry, class, class_offset, distance };
-            match role(entry) {
-                Role::Data => self.list.push(member),
-                Role::Base => {
+            match ChildKind::of(entry) {
+                ChildKind::Data => self.list.push(member),
+                ChildKind::Base => {
                     if let Some(base) = dwarf.innermost(entry.ty) {
                         self.add(dwarf, base, member.offset(), distance + 1)?;
                     }
                 }
-                Role::VirtualBase => self.has_virtual_base = true,
-                Role::Other => {}
+                ChildKind::VirtualBase => self.has_virtual_base = true,
+                ChildKind::Other => {}
             }
         }
         Ok(())
@@ -103,121 +121,78 @@ impl<'a> Members<'a> {
 
 /// Whether `ty` is a class with no data members, or an array of such.
 pub(super) fn is_empty_class(dwarf: &Dwarf, ty: Option<Offset>) -> bool {
-    match dwarf.held(ty) {
-        Some(held) if held.tag != DW_TAG_enumeration_type => {
-            Members::list_of(dwarf, held).is_empty()
-        }
-        _ => false,
-    }
+    let Some(held) = dwarf.held(ty) else { return false };
+    held.tag != DW_TAG_enumeration_type && Members::list_of(dwarf, held).is_empty()
 }
 
 /// Looks in a class, and in all that it holds by value, for one that passes a test.
 pub(super) struct ClassSearch {
     test: fn(&Dwarf, &Entry) -> bool,
-    known: HashMap<Offset, bool>,
+    /// The result for each class that has been searched.
+    results: HashMap<Offset, bool>,
 }
 
 impl ClassSearch {
     pub(super) fn new(test: fn(&Dwarf, &Entry) -> bool) -> Self {
-        Self { test, known: HashMap::new() }
+        Self { test, results: HashMap::new() }
     }
 
+    /// Whether `class`, or any class inside it, passes the test.
     pub(super) fn finds_in(&mut self, dwarf: &Dwarf, class: &Entry) -> bool {
         self.search(dwarf, class, 0)
     }
 
     fn search(&mut self, dwarf: &Dwarf, class: &Entry, depth: usize) -> bool {
-        if let Some(known) = self.known.get(&class.id) {
-            return *known;
+        if let Some(found) = self.results.get(&class.id) {
+            return *found;
         }
-        // This also ends a cycle in damaged DWARF.
-        self.known.insert(class.id, false);
+        // This ends a cycle in damaged DWARF.
+        self.results.insert(class.id, false);
         let mut found = (self.test)(dwarf, class);
         for member in Members::list_of(dwarf, class) {
-            if let Some(inner) = dwarf.held(member.entry.ty) {
-                found |= depth < limits::TYPE_NESTING && self.search(dwarf, inner, depth + 1);
+            if depth < limits::TYPE_NESTING
+                && let Some(inner) = dwarf.held(member.entry.ty)
+            {
+                found |= self.search(dwarf, inner, depth + 1);
             }
         }
-        self.known.insert(class.id, found);
+        self.results.insert(class.id, found);
         found
     }
 }
 
-/// Which data member each name goes to. The nearest hides the rest, and of two that are as near
-/// neither has it. That is C++'s choice, unless a `using` declaration makes another.
-pub(super) struct NameLookup<'a> {
-    nearest: HashMap<&'a str, Nearest>,
-}
-
-struct Nearest {
-    distance: usize,
-    is_alone: bool,
-}
-
-impl<'a> NameLookup<'a> {
-    pub(super) fn of(dwarf: &'a Dwarf, class: &'a Entry) -> Self {
-        let mut lookup = Self { nearest: HashMap::new() };
-        let mut visited = 0;
-        // Each class comes with its steps of inheritance from the outermost one.
-        let mut pending = vec![(class, 0)];
-        while let Some((class, distance)) = pending.pop()
-            && visited <= limits::FIELDS
-        {
-            for member in Members::list_of(dwarf, class) {
-                visited += 1;
-                let distance = distance + member.distance;
-                match member.anonymous_class(dwarf) {
-                    Some(inner) => pending.push((inner, distance)),
-                    None => lookup.add(&member.entry.name, distance),
-                }
-            }
-        }
-        lookup
-    }
-
-    fn add(&mut self, name: &'a str, distance: usize) {
-        match self.nearest.get_mut(name) {
-            Some(nearest) if nearest.distance < distance => {}
-            Some(nearest) if nearest.distance == distance => nearest.is_alone = false,
-            _ => _ = self.nearest.insert(name, Nearest { distance, is_alone: true }),
-        }
-    }
-
-    pub(super) fn finds(&self, name: &str, distance: usize) -> bool {
-        self.nearest
-            .get(name)
-            .is_some_and(|nearest| nearest.is_alone && nearest.distance == distance)
-    }
-}
-
-enum Role {
+/// What a child of a class's DWARF entry stands for.
+enum ChildKind {
     Data,
     Base,
     VirtualBase,
     Other,
 }
 
-/// Before CUDA 13.5, a base class is a member with a made-up name.
-fn role(entry: &Entry) -> Role {
-    let name = entry.name.as_str();
-    if entry.tag == DW_TAG_inheritance {
-        return if entry.offset.is_some() { Role::Base } else { Role::VirtualBase };
-    }
-    // The compiler's own filler, as in an empty class.
-    let is_filler = name.starts_with("__nv_no_debug_dummy") || name == "__dummy";
-    if entry.tag != DW_TAG_member || is_filler {
-        Role::Other
-    } else if is_made_up(name, "__b_") {
-        Role::Base
-    } else if is_made_up(name, "__v_") {
-        Role::VirtualBase
-    } else {
-        Role::Data
+impl ChildKind {
+    fn of(child: &Entry) -> Self {
+        if child.tag == DW_TAG_inheritance {
+            return if child.offset.is_some() { Self::Base } else { Self::VirtualBase };
+        }
+        let name = child.name.as_str();
+        // The compiler's own filler, as in an empty class.
+        let is_filler = name.starts_with("__nv_no_debug_dummy") || name == "__dummy";
+        if child.tag != DW_TAG_member || is_filler {
+            return Self::Other;
+        }
+        // Before CUDA 13.5, a base class is a member with a made-up name.
+        if has_mangled_type_after(name, "__b_") {
+            Self::Base
+        } else if has_mangled_type_after(name, "__v_") {
+            Self::VirtualBase
+        } else {
+            Self::Data
+        }
     }
 }
 
-/// A mangled type follows the prefix. Libraries have members of their own like `__b_`.
-fn is_made_up(name: &str, prefix: &str) -> bool {
-    let rest = name.strip_prefix(prefix).unwrap_or_default();
+/// As in `__b_4Base`. The prefix alone is not enough: libraries have real members like `__b_`.
+fn has_mangled_type_after(name: &str, prefix: &str) -> bool {
+    let Some(rest) = name.strip_prefix(prefix) else { return false };
     rest.starts_with(|first: char| first.is_ascii_digit() || matches!(first, 'N' | 'S' | 'Z' | 'U'))
 }

@@ -1,4 +1,4 @@
-//! Holds an interface against the stubs of the real compile, which is its second witness.
+//! Checks an interface against the host stubs of the real compile, whose code is what runs.
 //!
 //! The type pass compiles edited text, and its layouts are pieced together from DWARF and probes.
 //! The stubs show whether the edits changed a type, and where the compiler puts each argument.
@@ -7,25 +7,28 @@ use std::collections::{HashMap, HashSet};
 
 use kernel_manifest::{Definitions, Parameter};
 
-use super::{Interface, Name, VariableInterface, reader::is_in_cudas_libraries};
+use super::{
+    Interface, Name, VariableInterface,
+    symbols::{is_in_cudas_libraries, is_static_local, is_template_instance},
+};
 use crate::{
-    formats::{
-        demangle::demangle,
-        stub::{Declared, Stub},
-    },
+    formats::stub::{Declared, Stub},
     model::Assembled,
 };
 
-/// What the real compile made of a file.
+/// The kernels and variables that the real compile made of a file.
 #[derive(Default)]
-pub(crate) struct Real<'a> {
+pub(crate) struct RealCompile<'a> {
+    /// The symbols of the kernels.
     kernels: Vec<&'a str>,
-    /// Those that the source has a name for.
+    /// The symbols of those variables that the source has a name for.
     variables: Vec<&'a str>,
+    /// What the stubs say of each symbol.
     declared: HashMap<&'a str, &'a Declared>,
 }
 
-impl<'a> Real<'a> {
+impl<'a> RealCompile<'a> {
+    /// For a file that was compiled as these `units`.
     pub(crate) fn of(units: impl IntoIterator<Item = &'a Assembled>) -> Self {
         let mut real = Self::default();
         for unit in units {
@@ -59,15 +62,11 @@ impl<'a> Real<'a> {
     }
 }
 
-/// Vtables and guards have special names, which start with `_ZT` and `_ZG`.
-fn is_template_instance(symbol: &str) -> bool {
-    !symbol.starts_with("_ZT") && !symbol.starts_with("_ZG") && demangle(symbol).ends_with('>')
-}
-
 impl Interface {
     /// Whether each kernel is described, with the types that it has in the `real` compile.
-    pub(crate) fn agrees_with(&self, real: &Real<'_>) -> bool {
-        let described: HashSet<_> = self.kernels.iter().map(|k| k.symbol.as_str()).collect();
+    pub(crate) fn agrees_with(&self, real: &RealCompile<'_>) -> bool {
+        let described: HashSet<_> =
+            self.kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
         let ours = by_symbol(&self.stubs);
         real.kernels.iter().all(|symbol| {
             let theirs = real.declared.get(symbol);
@@ -75,18 +74,24 @@ impl Interface {
         })
     }
 
-    /// The variables that only the real bodies bring about, such as instances of a template.
-    pub(crate) fn missing_variables<'a>(&self, real: &Real<'a>) -> Vec<&'a str> {
-        let mut known: HashSet<_> = self.variables.iter().map(|v| v.symbol.as_str()).collect();
-        let mut missing = real.variables.clone();
-        missing.retain(|symbol| {
-            known.insert(symbol) && !symbol.starts_with("_ZZ") && !is_in_cudas_libraries(symbol)
-        });
+    /// The symbols of the variables that exist only because a real body uses them, such as
+    /// instances of a template. Each is listed once.
+    pub(crate) fn missing_variables<'a>(&self, real: &RealCompile<'a>) -> Vec<&'a str> {
+        let mut seen: HashSet<_> =
+            self.variables.iter().map(|variable| variable.symbol.as_str()).collect();
+        let mut missing = Vec::new();
+        for &symbol in &real.variables {
+            let is_new = seen.insert(symbol);
+            if is_new && !is_static_local(symbol) && !is_in_cudas_libraries(symbol) {
+                missing.push(symbol);
+            }
+        }
         missing
     }
 
-    /// Takes the type from each kernel and variable whose layout is not the `real` compile's.
-    pub(crate) fn checked_against(mut self, real: &Real<'_>) -> Self {
+    /// Replaces with an error the types of each kernel and variable whose layout is not that of
+    /// the `real` compile. Variables that are still missing are added, also with an error.
+    pub(crate) fn checked_against(mut self, real: &RealCompile<'_>) -> Self {
         for symbol in self.missing_variables(real) {
             self.variables.push(VariableInterface {
                 symbol: symbol.to_owned(),
@@ -95,25 +100,34 @@ impl Interface {
                 is_const: false,
             });
         }
-        let real = &real.declared;
+        self.check_kernels(real);
+        self.check_variables(real);
+        self.stubs = Vec::new();
+        self
+    }
+
+    fn check_kernels(&mut self, real: &RealCompile<'_>) {
         for kernel in &mut self.kernels {
-            if let Some(Declared::Kernel { offsets, .. }) = real.get(kernel.symbol.as_str())
+            let declared = real.declared.get(kernel.symbol.as_str());
+            if let Some(Declared::Kernel { offsets, .. }) = declared
                 && let Ok(parameters) = &kernel.parameters
                 && let Err(reason) = check_offsets(parameters, offsets, &self.types)
             {
                 kernel.parameters = Err(reason);
             }
         }
+    }
+
+    fn check_variables(&mut self, real: &RealCompile<'_>) {
         for variable in &mut self.variables {
-            if let Some(Declared::Variable { bytes, .. }) = real.get(variable.symbol.as_str())
+            let declared = real.declared.get(variable.symbol.as_str());
+            if let Some(Declared::Variable { bytes, .. }) = declared
                 && let Ok(ty) = &variable.ty
                 && ty.layout(&self.types).is_none_or(|layout| layout.size != *bytes)
             {
                 variable.ty = Err(format!("it has {bytes} bytes, which `{ty}` has not"));
             }
         }
-        self.stubs = Vec::new();
-        self
     }
 }
 
