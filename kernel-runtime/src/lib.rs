@@ -273,6 +273,9 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 /// What generated code calls. Not part of the public interface.
 #[doc(hidden)]
 pub mod __private {
+    // Rust 1.89 does not allow `use $crate as name`, so generated code imports the crate from here.
+    pub use crate as runtime;
+
     pub use kernel_macros::expand;
     pub use kernel_manifest::{OccupancyFields, ResourcesFields};
 

@@ -41,8 +41,7 @@ pub(crate) fn module(plan: &Plan<'_>) -> TokenStream {
             clippy::nursery, clippy::restriction
         )]
         #visibility mod #name {
-            use #runtime as __rt;
-            use __rt::__private::{self as __p, Argument as __A};
+            use #runtime::__private::{self as __p, Argument as __A, runtime as __rt};
 
             /// This file's kernels in one context. Cheap to clone, `Send` and `Sync`.
             #[derive(Clone, Debug)]
