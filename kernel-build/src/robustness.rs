@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use kernel_manifest::{Arch, Manifest};
+use kernel_manifest::{Arch, Bounds, Capability, Location, Manifest, Suffix};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -16,48 +16,90 @@ use proptest::{
 use crate::{
     Baseline,
     bundle::{Bundle, Frame},
-    cpp::{Lines, Outline, Rendered, Text},
+    cpp::{Lines, Outline, Rendered, Text, includes::Directives, kernel_definition},
     environment::Environment,
-    formats::{demangle::demangle, diagnostics, ptx::Ptx, ptxas::Log, spill_lines::spill_lines},
+    formats::{
+        demangle::demangle, diagnostics, footprint::Footprint, ptx::Ptx, ptxas::Log,
+        spill_lines::spill_lines,
+    },
+    model::with_launch_limits,
     plan::ArchRequest,
-    split::Splitter,
+    split::{Splitter, leak_between_bodies, realigned_type},
     typing::{Interface, from_ptx, hollow_edits},
 };
 
 const CASES: u32 = 300;
 const LONGEST_CASE: Duration = Duration::from_secs(10);
+const HOPPER: Capability = Capability { major: 9, minor: 0 };
 
 const DEBUG_PTX: &[u8] = include_bytes!("../fixtures/debug.ptx");
 const BUNDLE: &[u8] = include_bytes!("../../tests/stored/rich/format-1.bundle");
 const BUNDLE_OF_FORMAT_2: &[u8] = include_bytes!("../../tests/stored/named/format-2.bundle");
 
-/// One change to a text: where, which kind, a second place, and a byte.
-type Damage = (Index, u8, Index, u8);
+/// The random choices for one change to a text.
+#[derive(Debug)]
+struct Damage {
+    place: Index,
+    /// Picks what is done there.
+    kind: u8,
+    /// Where a piece of the original is copied from.
+    source: Index,
+    /// A byte to write, or a length.
+    value: u8,
+}
+
+impl Damage {
+    fn strategy() -> impl Strategy<Value = Self> {
+        any::<(Index, u8, Index, u8)>().prop_map(|(place, kind, source, value)| Self {
+            place,
+            kind,
+            source,
+            value,
+        })
+    }
+
+    fn apply(&self, bytes: &mut Vec<u8>, original: &[u8]) {
+        /// The bytes that mean most to the readers.
+        const SYNTAX: &[u8] = b"{}()[]<>\"'\\#;:,.=-\n 019";
+        /// This starts with `u32::MAX`, and can overflow a `u64` when it joins other digits.
+        const LARGE_NUMBER: &[u8] = b"4294967295999999999";
+
+        let at = self.place.index(bytes.len() + 1);
+        let length = usize::from(self.value);
+        let next_digit = bytes[at..].iter().position(u8::is_ascii_digit).map(|found| at + found);
+        match (self.kind % 8, next_digit) {
+            (0, _) => {
+                bytes.drain(at..bytes.len().min(at + length));
+            }
+            (1, _) => {
+                let from = self.source.index(bytes.len() + 1);
+                bytes.splice(at..at, original.iter().skip(from).take(length).copied());
+            }
+            (2, _) => bytes.insert(at, SYNTAX[length % SYNTAX.len()]),
+            // This one is rare, because it leaves little to read.
+            (3, _) if self.kind % 64 == 3 => bytes.truncate(at),
+            (4, Some(digit)) => {
+                bytes.splice(digit..digit, LARGE_NUMBER.iter().take(length % 20).copied());
+            }
+            (5 | 6, Some(digit)) => bytes[digit] = b'0' + self.value % 10,
+            _ => {
+                if let Some(byte) = bytes.get_mut(at) {
+                    *byte = self.value;
+                }
+            }
+        }
+    }
+}
 
 fn damaged(original: &[u8], changes: &[Damage]) -> Vec<u8> {
-    const TELLING: &[u8] = b"{}()[]<>\"'\\#;:,.=-\n 019";
     let mut bytes = original.to_vec();
-    for (place, kind, other, byte) in changes {
-        let (at, from) = (place.index(bytes.len() + 1), other.index(bytes.len() + 1));
-        let (end, piece) =
-            ((at + usize::from(*byte)).min(bytes.len()), &original[from.min(original.len())..]);
-        let digit = bytes[at..].iter().position(u8::is_ascii_digit).map(|found| at + found);
-        match (kind % 8, digit) {
-            (0, _) => drop(bytes.drain(at..end)),
-            (1, _) => drop(bytes.splice(at..at, piece.iter().take(usize::from(*byte)).copied())),
-            (2, _) => bytes.insert(at, TELLING[usize::from(*byte) % TELLING.len()]),
-            (3, _) if kind % 64 == 3 => bytes.truncate(at),
-            (4, Some(digit)) => drop(bytes.splice(
-                digit..digit,
-                b"4294967295".iter().chain(b"999999999").take(usize::from(byte % 20)).copied(),
-            )),
-            (5 | 6, Some(digit)) => bytes[digit] = b'0' + byte % 10,
-            _ => bytes.iter_mut().skip(at).take(1).for_each(|old| *old = *byte),
-        }
+    for change in changes {
+        change.apply(&mut bytes, original);
     }
     bytes
 }
 
+/// Gives `read` damaged copies of `original`: a fixed set, or fresh ones for `FUZZ_SECONDS`.
 fn survives(original: &[u8], read: impl Fn(&[u8])) {
     let budget = Environment::default()
         .unwatched_text("FUZZ_SECONDS")
@@ -67,7 +109,7 @@ fn survives(original: &[u8], read: impl Fn(&[u8])) {
     loop {
         let config =
             Config { cases: CASES, rng_seed, failure_persistence: None, ..Config::default() };
-        let outcome = TestRunner::new(config).run(&vec(any::<Damage>(), 0..6), |changes| {
+        let outcome = TestRunner::new(config).run(&vec(Damage::strategy(), 0..6), |changes| {
             let started = Instant::now();
             read(&damaged(original, &changes));
             prop_assert!(started.elapsed() < LONGEST_CASE);
@@ -80,6 +122,7 @@ fn survives(original: &[u8], read: impl Fn(&[u8])) {
     }
 }
 
+/// Lets a reader of text take any bytes.
 fn as_text(read: impl Fn(&str)) -> impl Fn(&[u8]) {
     move |bytes| read(&String::from_utf8_lossy(bytes))
 }
@@ -89,7 +132,7 @@ fn archs() {
     survives(
         b"sm_80-real;9.0+PTX, 100f native all-major compute_120",
         as_text(|list| {
-            let gpu = Arch::new(9, 0, kernel_manifest::Suffix::Plain).capability;
+            let gpu = Arch::new(9, 0, Suffix::Plain).capability;
             let _ = ArchRequest::parse(list, "").map(|request| request.resolve(&[gpu], &[gpu], ""));
             for arch in list.split(' ').filter_map(|word| word.parse::<Arch>().ok()) {
                 assert_eq!(arch.to_string().parse(), Ok(arch));
@@ -103,18 +146,12 @@ fn compiler_logs() {
     survives(
         include_bytes!("../fixtures/compiler.log"),
         as_text(|log| {
-            let bounds = kernel_manifest::Bounds::default();
+            let bounds = Bounds::default();
             for (symbol, resources) in Log::parse(log, None).kernels {
                 demangle(symbol);
-                crate::model::with_launch_limits(
-                    resources,
-                    &bounds,
-                    kernel_manifest::Capability { major: 9, minor: 0 },
-                );
+                with_launch_limits(resources, &bounds, HOPPER);
             }
-            diagnostics::warnings(&diagnostics::relocate(log, |_, _| {
-                Some(kernel_manifest::Location::default())
-            }));
+            diagnostics::warnings(&diagnostics::relocate(log, |_, _| Some(Location::default())));
         }),
     );
 }
@@ -127,22 +164,14 @@ fn ptx() {
         as_text(|text| {
             let ptx = Ptx::parse(text);
             for entry in &ptx.entries {
-                let _ = (
-                    from_ptx(entry.symbol, &entry.parameters()),
-                    entry.named_symbols(),
-                    demangle(entry.symbol),
-                );
-                crate::model::with_launch_limits(
-                    Default::default(),
-                    &entry.bounds(),
-                    kernel_manifest::Capability { major: 9, minor: 0 },
-                );
+                let _ = from_ptx(entry.symbol, &entry.parameters());
+                let _ = entry.named_symbols();
+                demangle(entry.symbol);
+                with_launch_limits(Default::default(), &entry.bounds(), HOPPER);
             }
-            let _ = (
-                crate::formats::footprint::Footprint::of(&ptx),
-                ptx.source_of(60),
-                ptx.without(ptx.entries.iter().map(|entry| entry.directives())),
-            );
+            Footprint::of(&ptx);
+            ptx.source_of(60);
+            ptx.without(ptx.entries.iter().map(|entry| entry.directives()));
         }),
     );
 }
@@ -151,11 +180,11 @@ fn ptx() {
 fn dwarf() {
     let (code, sections) =
         DEBUG_PTX.split_at(memchr::memmem::find(DEBUG_PTX, b".section").unwrap());
-    assert!(
-        Interface::read(&Ptx::parse(str::from_utf8(DEBUG_PTX).unwrap())).unwrap().types.len() > 3
-    );
+    let undamaged = Ptx::parse(str::from_utf8(DEBUG_PTX).unwrap());
+    assert!(Interface::read(&undamaged).unwrap().types.len() > 3);
     survives(sections, |sections| {
-        _ = Interface::read(&Ptx::parse(&String::from_utf8_lossy(&[code, sections].concat())))
+        let bytes = [code, sections].concat();
+        let _ = Interface::read(&Ptx::parse(&String::from_utf8_lossy(&bytes)));
     });
 }
 
@@ -171,16 +200,13 @@ fn preprocessed_source() {
     survives(include_bytes!("../fixtures/preprocessed.cup"), |bytes| {
         let text = Text::new(bytes, &[]);
         let outline = Outline::new(&text);
-        crate::split::leak_between_bodies(&text);
-        crate::split::realigned_type(&text);
+        leak_between_bodies(&text);
+        realigned_type(&text);
         let splitter = Splitter::new(&text, &outline, None, 1);
         let units = splitter.units.iter().map(|unit| splitter.edits(unit));
         for edits in units.chain([hollow_edits(&text, &outline, true, |_, _| None)]) {
-            Rendered::new(&text, Lines::Hidden, "", &edits, "").locate(
-                &text,
-                "kernel-build-source",
-                3,
-            );
+            let hidden = Rendered::new(&text, Lines::Hidden, "", &edits, "");
+            hidden.locate(&text, "kernel-build-source", 3);
             Rendered::new(&text, Lines::Shown { strip: "/" }, "", &edits, "");
         }
     });
@@ -213,12 +239,20 @@ fn manifests() {
 #[test]
 fn requests_for_headers() {
     let source = b"#define HAS(x) __has_include(x) /* a\n */ \\\n && 1\n#define TEXT(x) #x\n\
-        #if HAS(TEXT(../\xc3\xa9.h)) || defined(__has_include) // b\n#include <a//b.h>\n#include NAME";
+        #if HAS(TEXT(../\xc3\xa9.h)) || defined(__has_include) // b\n\
+        #include <a//b.h>\n#include NAME";
     survives(source, |bytes| {
-        let mut directives = crate::cpp::includes::Directives::default();
+        let mut directives = Directives::default();
         directives.add_source(&String::from_utf8_lossy(bytes));
         directives.requests();
     });
+}
+
+#[test]
+fn declared_signatures() {
+    let declaration = b"#include <p.h>\nstruct \xc3\xa9 { int a; }; // it's\n\
+        extern \"C\" __global__ void k(int n /* count */, void (*f)(int));";
+    survives(declaration, as_text(|declaration| _ = kernel_definition(declaration)));
 }
 
 #[test]

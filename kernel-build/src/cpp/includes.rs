@@ -2,8 +2,15 @@
 //!
 //! No compiler says what `__has_include` looked for, so this is read from the text. It errs on
 //! the side of too many names, which can cost a rebuild but never hides a change.
+//!
+//! It shares the lexer's notion of a word, and nothing else. The lexer decides once what is a
+//! comment, a literal or code, and takes a directive as one token. Here a wrong decision would hide
+//! a header, so whatever could be a directive is read, even in a comment or a literal. Directives
+//! also have rules of their own: a backslash continues them, and `<a//b.h>` is a single name.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::lexer::{is_word_character, words};
 
 /// What a set of sources asks for.
 #[derive(Clone, Debug, Default)]
@@ -12,12 +19,14 @@ pub(crate) struct Requests {
     pub included: Names,
     /// By `__has_include`, for which it matters that a file exists even if it is never read.
     pub tested: Names,
-    /// Whether `__FILE__` may be one of them.
+    /// Whether a source may ask for itself, as `#include __FILE__` does.
     pub names_own_file: bool,
 }
 
+/// The names of some headers.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Names {
+    /// Those that can be read in the text.
     pub spelled: BTreeSet<String>,
     /// Whether macros put a name together from pieces, so that it could be any header's.
     pub is_open: bool,
@@ -42,6 +51,7 @@ pub(crate) struct Directives {
 }
 
 impl Directives {
+    /// Adds the directives of one file.
     pub(crate) fn add_source(&mut self, text: &str) {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let mut line_end = 0;
@@ -75,23 +85,39 @@ impl Directives {
         self.definitions.entry(name.to_owned()).or_default().push(rest.to_owned());
     }
 
+    /// All that the sources so far could ask for.
     pub(crate) fn requests(&self) -> Requests {
         let mut requests = Requests::default();
+        let operands = self.read_includes(&mut requests.included);
+        requests.names_own_file |= self.guess_names(operands, &mut requests.included);
+        let conditions = self.read_conditions(&mut requests.tested);
+        requests.names_own_file |= self.guess_names(conditions, &mut requests.tested);
+        requests
+    }
+
+    /// Adds the names that each `#include` spells out. Returns the operands that macros must turn
+    /// into names.
+    fn read_includes(&self, included: &mut Names) -> Vec<&str> {
         let mut made_by_macros = Vec::new();
         for operand in &self.includes {
-            match header_name(operand) {
-                Some(name) => _ = requests.included.spelled.insert(name.to_owned()),
-                None => made_by_macros.push(operand.as_str()),
+            if let Some(name) = header_name(operand) {
+                included.spelled.insert(name.to_owned());
+            } else {
+                made_by_macros.push(operand.as_str());
             }
         }
-        requests.names_own_file = self.guess(made_by_macros, &mut requests.included);
+        made_by_macros
+    }
 
+    /// Adds the names that each `__has_include` spells out. Returns the conditions that test for a
+    /// name which macros make.
+    fn read_conditions(&self, tested: &mut Names) -> Vec<&str> {
         // A test may be in a macro, and that macro in another, so a condition counts if any test
         // can be reached from it.
         let mut testers = HashSet::new();
         for (name, bodies) in &self.definitions {
             for body in bodies {
-                if read_tests(body, &mut requests.tested) {
+                if read_tests(body, tested) {
                     testers.insert(name.as_str());
                 }
             }
@@ -99,14 +125,13 @@ impl Directives {
         self.add_users(&mut testers);
         let mut made_by_macros = Vec::new();
         for condition in &self.conditions {
-            if read_tests(condition, &mut requests.tested)
+            if read_tests(condition, tested)
                 || (!testers.is_empty() && words(condition).any(|word| testers.contains(word)))
             {
                 made_by_macros.push(condition.as_str());
             }
         }
-        requests.names_own_file |= self.guess(made_by_macros, &mut requests.tested);
-        requests
+        made_by_macros
     }
 
     /// Adds each macro that expands to one of `macros`, at any depth.
@@ -131,32 +156,43 @@ impl Directives {
 
     /// Adds all that looks like a file's name in `texts`, or in the macros that they lead to.
     /// Returns whether `__FILE__` is among those macros.
-    fn guess<'a>(&'a self, mut texts: Vec<&'a str>, names: &mut Names) -> bool {
+    fn guess_names<'a>(&'a self, mut texts: Vec<&'a str>, names: &mut Names) -> bool {
         let mut seen = HashSet::new();
         while let Some(text) = texts.pop() {
-            names.is_open |= text.contains('#');
-            for (at, opening) in text.match_indices(['"', '<']) {
-                let Some(name) = header_name(&text[at..]) else { continue };
-                // This is a comparison.
-                if opening == "<" && name.starts_with(' ') {
-                    continue;
-                }
-                // Macros are expanded between angle brackets.
-                names.is_open |=
-                    opening == "<" && words(name).any(|word| self.definitions.contains_key(word));
-                names.spelled.insert(name.to_owned());
-            }
-            let unquoted = text.split(|c| !is_word_character(c) && !"./-+".contains(c));
-            names.spelled.extend(unquoted.filter(|run| run.contains('.')).map(str::to_owned));
+            self.add_likely_names(text, names);
             for word in words(text) {
-                if seen.insert(word) {
-                    texts.extend(
-                        self.definitions.get(word).into_iter().flatten().map(String::as_str),
-                    );
+                if seen.insert(word)
+                    && let Some(bodies) = self.definitions.get(word)
+                {
+                    texts.extend(bodies.iter().map(String::as_str));
                 }
             }
         }
         seen.contains("__FILE__")
+    }
+
+    /// Adds all that looks like a file's name in `text` itself.
+    fn add_likely_names(&self, text: &str, names: &mut Names) {
+        // The operators `#` and `##` make names out of pieces.
+        names.is_open |= text.contains('#');
+        for (at, opening) in text.match_indices(['"', '<']) {
+            let Some(name) = header_name(&text[at..]) else { continue };
+            if opening == "<" {
+                let is_comparison = name.starts_with(' ');
+                if is_comparison {
+                    continue;
+                }
+                // Macros are expanded between angle brackets.
+                names.is_open |= words(name).any(|word| self.definitions.contains_key(word));
+            }
+            names.spelled.insert(name.to_owned());
+        }
+        // A macro may add the quotes, as in `QUOTE(../a.h)`.
+        for run in text.split(|character| !is_path_character(character)) {
+            if run.contains('.') {
+                names.spelled.insert(run.to_owned());
+            }
+        }
     }
 }
 
@@ -171,6 +207,7 @@ pub(crate) fn read_tests(text: &str, names: &mut Names) -> bool {
                 names.spelled.insert(name.to_owned());
                 continue;
             }
+            // `defined(__has_include)` asks only whether the compiler has the feature.
             let before = text[..at].trim_end_matches(is_word_character);
             has_unspelled |= !before.trim_end_matches([' ', '\t', '(']).ends_with("defined");
         }
@@ -178,6 +215,7 @@ pub(crate) fn read_tests(text: &str, names: &mut Names) -> bool {
     has_unspelled
 }
 
+/// Whether a `#` after this text could start a directive.
 fn starts_a_line(before: &str) -> bool {
     let before = before.trim_end_matches([' ', '\t', '\x0b', '\x0c']);
     before.is_empty() || before.ends_with(['\n', '\r']) || before.ends_with("*/")
@@ -195,7 +233,8 @@ fn logical_line(mut text: &str) -> String {
             continue;
         }
         joined += first;
-        if !push_without_comments(&mut line, &joined) {
+        let ends_in_comment = push_without_comments(&mut line, &joined);
+        if !ends_in_comment {
             return line;
         }
         joined.clear();
@@ -203,7 +242,8 @@ fn logical_line(mut text: &str) -> String {
     }
 }
 
-/// Returns whether the last comment goes on in the next line.
+/// Adds `text` to `line`, less its comments. Returns whether the last comment goes on in the next
+/// line.
 fn push_without_comments(line: &mut String, mut text: &str) -> bool {
     let mut is_quoted = false;
     while let Some((before, after)) = text.split_once('/') {
@@ -228,20 +268,21 @@ fn push_without_comments(line: &mut String, mut text: &str) -> bool {
 /// The name in `"name"` or `<name>`, if `text` starts with one of those.
 fn header_name(text: &str) -> Option<&str> {
     let text = text.trim_start();
-    let quoted = text.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-    Some(quoted.or_else(|| text.strip_prefix('<')?.split_once('>'))?.0)
+    let (name, _) = match text.strip_prefix('"') {
+        Some(rest) => rest.split_once('"')?,
+        None => text.strip_prefix('<')?.split_once('>')?,
+    };
+    Some(name)
 }
 
-fn is_word_character(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
+fn is_path_character(character: char) -> bool {
+    is_word_character(character) || matches!(character, '.' | '/' | '-' | '+')
 }
 
+/// The word that `text` starts with, which may be empty, and the rest.
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c| !is_word_character(c)).unwrap_or(text.len()))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_character(c)).filter(|word| !word.is_empty())
+    let end = text.find(|character| !is_word_character(character)).unwrap_or(text.len());
+    text.split_at(end)
 }
 
 #[cfg(test)]
@@ -267,10 +308,11 @@ mod tests {
 
     #[test]
     fn macros_are_followed_to_the_names_that_they_can_make() {
-        let macros = "#define HAS(x) __has_include(x)\n#define CAN(x) HAS(x)\n#define NAME \"a.h\"\n\
-                      #define TEXT(x) #x\n#define UNRELATED \"b.h\"\n";
+        let macros = "#define HAS(x) __has_include(x)\n#define CAN(x) HAS(x)\n\
+                      #define NAME \"a.h\"\n#define TEXT(x) #x\n#define UNRELATED \"b.h\"\n";
         let plain = requests(&format!("{macros}#if CAN(NAME)")).tested;
-        assert_eq!((Vec::from_iter(plain.spelled), plain.is_open), (vec!["a.h".into()], false));
+        assert!(!plain.is_open);
+        assert_eq!(Vec::from_iter(plain.spelled), ["a.h"]);
         let built = requests(&format!("{macros}#include TEXT(../c.h)"));
         assert!(built.included.is_open && built.included.spelled.contains("../c.h"));
         assert!(!built.tested.is_open && built.tested.spelled.is_empty());

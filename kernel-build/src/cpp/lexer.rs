@@ -1,242 +1,79 @@
-//! Tokens and their source lines.
+//! Splits C++ into tokens, and follows the line markers that say where each comes from.
 //!
-//! Build scripts are not optimised, so the hot loops index bytes by hand, and the headers of the
-//! system and the toolkit, which are most of the text, are passed over as single tokens.
+//! A line marker is a line such as `# 12 "file.h"` in the preprocessor's output.
+//!
+//! Build scripts are not optimised, so the hot loops index bytes by hand. The headers of the system
+//! and the toolkit are most of the text, and each stretch of them is skipped as a single token.
 
-use std::{
-    collections::HashMap,
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::collections::HashMap;
 
-use kernel_manifest::Location;
 use memchr::memmem::Finder;
 
+use super::text::{File, Kind, Line, Text, Token};
 use crate::formats::c_string::unquote;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Word,
-    Literal,
-    /// One character, or a digraph for a bracket; `::` is two tokens.
-    Punctuation,
-    /// A whole `#pragma` line.
-    Directive,
-    /// A stretch of system or toolkit headers that has no kernel, with its line markers.
-    Foreign,
+/// The pattern for a byte that can start a word. Unlike a function, it costs the hot loops no call.
+macro_rules! letter {
+    () => {
+        b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80..
+    };
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Token {
-    pub kind: Kind,
-    /// The first byte, or the bracket that a digraph stands for.
-    pub first: u8,
-    pub start: u32,
-    pub end: u32,
-    /// An index into [`Text::lines`].
-    pub line: u32,
+/// What kind of text is being read, and how much of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// The preprocessor's output, without the headers of the system and the toolkit.
+    SkipSystemAndToolkit,
+    /// The preprocessor's output, without the headers of the toolkit.
+    SkipToolkit,
+    /// Code as the user wrote it, without its comments.
+    NotPreprocessed,
 }
 
-/// A line that has tokens.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Line {
-    /// An index into [`Text::files`].
-    pub file: usize,
-    pub number: u32,
-    pub is_system: bool,
-    /// One past its last token.
-    pub end_token: usize,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct File {
-    pub path: String,
-    /// Whether it belongs to the system or the toolkit.
-    pub is_foreign: bool,
-    in_toolkit: bool,
-}
-
-pub(crate) struct Text<'a> {
-    pub bytes: &'a [u8],
-    pub tokens: Vec<Token>,
-    pub lines: Vec<Line>,
-    /// Every file that the preprocessor entered.
-    pub files: Vec<File>,
-    /// Which of them is the source file itself, if that has been said.
-    pub source: Option<usize>,
-    toolkit_folders: &'a [String],
-}
-
-impl<'a> Text<'a> {
-    /// `bytes` is shorter than 4 GiB. Files below `toolkit_folders` are foreign.
-    pub(crate) fn new(bytes: &'a [u8], toolkit_folders: &'a [String]) -> Self {
-        Self::read(bytes, toolkit_folders, |file| file.is_foreign)
-    }
-
-    /// The same text, in which only the toolkit's headers are passed over.
-    pub(crate) fn with_system_headers(&self) -> Self {
-        Self::read(self.bytes, self.toolkit_folders, |file| file.in_toolkit)
-    }
-
-    fn read(
-        bytes: &'a [u8],
-        toolkit_folders: &'a [String],
-        passes_over: fn(&File) -> bool,
-    ) -> Self {
-        let mut lexer = Lexer {
-            text: Self {
-                bytes,
-                tokens: Vec::new(),
-                lines: Vec::new(),
-                files: Vec::new(),
-                source: None,
-                toolkit_folders,
-            },
-            file_indices: HashMap::new(),
-            marker_finder: Finder::new(b"\n#"),
-            kernel_finders: [Finder::new(b"((global))"), Finder::new(b"(__global__)")],
-            here: Line { file: 0, number: 1, is_system: false, end_token: 0 },
-            line_is_open: false,
-            lex_foreign_until: 0,
-            passes_over,
-        };
-        lexer.here.file = lexer.file_index(b"", false);
-        lexer.run();
-        lexer.text
-    }
-
-    pub(crate) fn with_source(mut self, path: &Path) -> Self {
-        self.source = self.files.iter().position(|file| Path::new(&file.path) == path);
-        self
-    }
-
-    pub(crate) fn spelling(&self, token: usize) -> &'a [u8] {
-        let Token { start, end, .. } = self.tokens[token];
-        &self.bytes[start as usize..end as usize]
-    }
-
-    /// The token's text if it is a word, and nothing otherwise or past the end.
-    pub(crate) fn word(&self, token: usize) -> &'a [u8] {
-        if token < self.tokens.len() && matches!(self.tokens[token].kind, Kind::Word) {
-            return self.spelling(token);
-        }
-        b""
-    }
-
-    /// The token's character if it is punctuation, and 0 otherwise or past the end.
-    pub(crate) fn punctuation(&self, token: usize) -> u8 {
-        match self.tokens.get(token) {
-            Some(Token { kind: Kind::Punctuation, first, .. }) => *first,
-            _ => 0,
-        }
-    }
-
-    pub(crate) fn kind(&self, token: usize) -> Option<Kind> {
-        self.tokens.get(token).map(|token| token.kind)
-    }
-
-    /// Whether this token and the next are one operator, such as `::`.
-    pub(crate) fn is_pair(&self, token: usize, pair: [u8; 2]) -> bool {
-        self.punctuation(token) == pair[0]
-            && self.punctuation(token + 1) == pair[1]
-            && self.tokens[token].end == self.tokens[token + 1].start
-    }
-
-    pub(crate) fn words(&self, tokens: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
-        tokens.map(|token| self.word(token)).filter(|word| !word.is_empty())
-    }
-
-    /// The token after the parentheses that `open` opens, or `open` itself if it opens none.
-    pub(crate) fn after_parentheses(&self, open: usize) -> usize {
-        let mut depth = 0_usize;
-        for token in open..self.tokens.len() {
-            match self.punctuation(token) {
-                b'(' => depth += 1,
-                _ if depth == 0 => return token,
-                b')' if depth == 1 => return token + 1,
-                b')' => depth -= 1,
-                _ => {}
-            }
-        }
-        self.tokens.len()
-    }
-
-    pub(crate) fn location_of_line(&self, line: u32) -> Location {
-        let Line { file, number, .. } = self.lines[line as usize];
-        Location { file: self.files[file].path.clone(), line: number }
-    }
-
-    pub(crate) fn location(&self, token: usize) -> Location {
-        self.location_of_line(self.tokens[token].line)
-    }
-
-    pub(crate) fn is_in_toolkit(&self, token: usize) -> bool {
-        self.file_of(token).in_toolkit
-    }
-
-    pub(crate) fn is_foreign(&self, token: usize) -> bool {
-        self.file_of(token).is_foreign
-    }
-
-    fn file_of(&self, token: usize) -> &File {
-        &self.files[self.lines[self.tokens[token].line as usize].file]
-    }
-
-    /// Every file that the text names.
-    pub(crate) fn named_files(&self) -> Vec<PathBuf> {
-        self.files.iter().map(|file| PathBuf::from(&file.path)).collect()
-    }
-
-    /// Every file that the preprocessor read.
-    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
-        real_files(self.named_files())
-    }
-
-    /// Whether the code can ask the compiler where it stands.
-    pub(crate) fn reads_its_position(&self) -> bool {
-        self.has_builtin(&[b"LINE", b"FILE", b"COLUMN", b"source_location"])
-    }
-
-    pub(crate) fn reads_its_column(&self) -> bool {
-        self.has_builtin(&[b"COLUMN", b"source_location"])
-    }
-
-    fn has_builtin(&self, names: &[&[u8]]) -> bool {
-        let prefix = b"__builtin_";
-        let mut builtins = memchr::memmem::find_iter(self.bytes, prefix);
-        builtins
-            .any(|at| names.iter().any(|name| self.bytes[at + prefix.len()..].starts_with(name)))
-    }
-}
-
-/// `#line` can name anything. What exists can change, so this is never part of a cached step.
-pub(crate) fn real_files(mut named: Vec<PathBuf>) -> Vec<PathBuf> {
-    named.retain(|path| path.is_absolute() && path.is_file());
-    named
+pub(super) fn lex<'a>(bytes: &'a [u8], toolkit_folders: &'a [String], mode: Mode) -> Text<'a> {
+    let mut lexer = Lexer {
+        text: Text { bytes, toolkit_folders, ..Text::default() },
+        mode,
+        file_indices: HashMap::new(),
+        marker_finder: Finder::new(b"\n#"),
+        kernel_finders: [Finder::new(b"((global))"), Finder::new(b"(__global__)")],
+        here: Line { file: 0, number: 1, is_system: false, end_token: 0 },
+        line_has_tokens: false,
+        skip_nothing_before: 0,
+    };
+    // Until the first line marker, the text is in a file with no name.
+    lexer.here.file = lexer.file_index(b"", &[]);
+    lexer.run();
+    lexer.text
 }
 
 struct Lexer<'a> {
+    /// What has been read so far.
     text: Text<'a>,
+    mode: Mode,
+    /// The index in [`Text::files`] for each name, as the line markers quote it.
     file_indices: HashMap<&'a [u8], usize>,
     marker_finder: Finder<'static>,
+    /// These find what `__global__` expands to, under gcc and under cl.
     kernel_finders: [Finder<'static>; 2],
+    /// The line that is being read.
     here: Line,
-    line_is_open: bool,
-    /// The end of a foreign stretch that has kernels, and so must be read after all.
-    lex_foreign_until: usize,
-    passes_over: fn(&File) -> bool,
+    line_has_tokens: bool,
+    /// The end of a stretch of headers that has kernels, and so must be read after all.
+    skip_nothing_before: usize,
 }
 
 impl<'a> Lexer<'a> {
     fn run(&mut self) {
         let bytes = self.text.bytes;
-        let (length, mut at) = (bytes.len(), 0);
+        let length = bytes.len();
+        let mut at = 0;
         while at < length {
             let start = at;
             let kind = match bytes[at] {
                 b'\n' => {
                     self.here.number = self.here.number.wrapping_add(1);
-                    self.line_is_open = false;
+                    self.line_has_tokens = false;
                     at += 1;
                     continue;
                 }
@@ -244,7 +81,7 @@ impl<'a> Lexer<'a> {
                     at += 1;
                     continue;
                 }
-                b'#' if !self.line_is_open => {
+                b'#' if !self.line_has_tokens => {
                     at = self.directive(at);
                     continue;
                 }
@@ -253,22 +90,21 @@ impl<'a> Lexer<'a> {
                     Kind::Literal
                 }
                 b'0'..=b'9' => {
-                    at = end_of_word(bytes, at, true);
+                    at = end_of_number(bytes, at);
                     Kind::Literal
                 }
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.. => {
-                    at = end_of_word(bytes, at, false);
+                letter!() => {
+                    at = end_of_word(bytes, at);
                     let opens_string = at < length && bytes[at] == b'"';
-                    if opens_string
-                        && matches!(&bytes[start..at], b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
-                    {
-                        at = end_of_raw_string(bytes, at);
-                        self.push(Kind::Literal, start, at);
-                        let newlines = memchr::memchr_iter(b'\n', &bytes[start..at]).count();
-                        self.here.number = self.here.number.wrapping_add(newlines as u32);
+                    if opens_string && is_raw_string_prefix(&bytes[start..at]) {
+                        at = self.raw_string(start, at);
                         continue;
                     }
                     Kind::Word
+                }
+                b'/' if matches!(self.mode, Mode::NotPreprocessed) => {
+                    at = self.comment_or_slash(at);
+                    continue;
                 }
                 b'<' | b'%' | b':' => {
                     at = self.bracket_or_operator(at);
@@ -283,6 +119,40 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// Reads a string like `R"x(...)x"`, which may take several lines, and returns where to go on.
+    fn raw_string(&mut self, start: usize, quote: usize) -> usize {
+        let end = end_of_raw_string(self.text.bytes, quote);
+        self.push(Kind::Literal, start, end);
+        self.count_line_breaks(start, end);
+        end
+    }
+
+    /// Reads what starts with a `/`, and returns where to go on. A comment makes no token.
+    fn comment_or_slash(&mut self, start: usize) -> usize {
+        let bytes = self.text.bytes;
+        match bytes.get(start + 1) {
+            Some(b'/') => end_of_line(bytes, start),
+            Some(b'*') => {
+                let end = after_next(bytes, start + 2, b"*/");
+                if self.count_line_breaks(start, end) > 0 {
+                    self.line_has_tokens = false;
+                }
+                end
+            }
+            _ => {
+                self.push(Kind::Punctuation, start, start + 1);
+                start + 1
+            }
+        }
+    }
+
+    /// Adds the line breaks in these bytes to the line number, and returns how many there are.
+    fn count_line_breaks(&mut self, start: usize, end: usize) -> usize {
+        let breaks = memchr::memchr_iter(b'\n', &self.text.bytes[start..end]).count();
+        self.here.number = self.here.number.wrapping_add(breaks as u32);
+        breaks
+    }
+
     /// Reads what may be a digraph, such as `<%` for `{`, and returns where to go on.
     fn bracket_or_operator(&mut self, start: usize) -> usize {
         let bracket = match self.text.bytes[start..] {
@@ -292,6 +162,7 @@ impl<'a> Lexer<'a> {
                 self.push(Kind::Punctuation, start + 1, start + 2);
                 return start + 2;
             }
+            // `<::` is `<` and `::`, as in `A<::b>`, unless a `:` or a `>` follows.
             [b'<', b':', b':', b':' | b'>', ..] => Some(b'['),
             [b'<', b':', b':', ..] => None,
             [b'<', b':', ..] => Some(b'['),
@@ -300,19 +171,22 @@ impl<'a> Lexer<'a> {
             [b'%', b'>', ..] => Some(b'}'),
             _ => None,
         };
-        let end = start + 1 + usize::from(bracket.is_some());
-        self.push(Kind::Punctuation, start, end);
-        if let (Some(bracket), Some(token)) = (bracket, self.text.tokens.last_mut()) {
+        let Some(bracket) = bracket else {
+            self.push(Kind::Punctuation, start, start + 1);
+            return start + 1;
+        };
+        self.push(Kind::Punctuation, start, start + 2);
+        if let Some(token) = self.text.tokens.last_mut() {
             token.first = bracket;
         }
-        end
+        start + 2
     }
 
     fn push(&mut self, kind: Kind, start: usize, end: usize) {
         let Text { bytes, tokens, lines, .. } = &mut self.text;
-        if !self.line_is_open {
+        if !self.line_has_tokens {
             lines.push(self.here);
-            self.line_is_open = true;
+            self.line_has_tokens = true;
         }
         let line = lines.len() - 1;
         tokens.push(Token {
@@ -325,36 +199,45 @@ impl<'a> Lexer<'a> {
         lines[line].end_token = tokens.len();
     }
 
-    /// Reads the line at `start`, and returns where to go on.
+    /// Reads the line whose `#` is at `start`, and returns where to go on. If that is a line marker
+    /// for a header to skip, the whole stretch of such headers becomes one token.
     fn directive(&mut self, start: usize) -> usize {
         let end = end_of_line(self.text.bytes, start);
         let Some(marker) = self.marker(start, end) else {
             self.push(Kind::Directive, start, end);
             return end;
         };
-        if (self.passes_over)(&self.text.files[marker.file]) && start >= self.lex_foreign_until {
-            let stretch_end = self.end_of_foreign_stretch(end);
+        if self.skips(marker.file) && start >= self.skip_nothing_before {
+            let stretch_end = self.end_of_skipped_headers(end);
             let stretch = &self.text.bytes[start..stretch_end];
             if !self.kernel_finders.iter().any(|finder| finder.find(stretch).is_some()) {
-                self.push(Kind::Foreign, start, stretch_end);
+                self.push(Kind::Skipped, start, stretch_end);
                 return stretch_end;
             }
-            self.lex_foreign_until = stretch_end;
+            self.skip_nothing_before = stretch_end;
         }
-        // The line's own end is still to come.
+        // The marker numbers the next line, and its own line break is still to be counted.
         self.here = Line { number: marker.number.wrapping_sub(1), ..marker };
         end
     }
 
-    /// The line end before the next marker that names a file which is to be read.
-    fn end_of_foreign_stretch(&mut self, mut at: usize) -> usize {
+    fn skips(&self, file: usize) -> bool {
+        let file = &self.text.files[file];
+        match self.mode {
+            Mode::SkipSystemAndToolkit => file.is_in_system_or_toolkit,
+            Mode::SkipToolkit => file.is_in_toolkit,
+            Mode::NotPreprocessed => false,
+        }
+    }
+
+    /// The line break before the next marker that names a file which is not skipped.
+    fn end_of_skipped_headers(&mut self, mut at: usize) -> usize {
         let bytes = self.text.bytes;
         while let Some(found) = self.marker_finder.find(&bytes[at..]) {
             let newline = at + found;
             at = end_of_line(bytes, newline + 1);
-            if self
-                .marker(newline + 1, at)
-                .is_some_and(|marker| !(self.passes_over)(&self.text.files[marker.file]))
+            if let Some(marker) = self.marker(newline + 1, at)
+                && !self.skips(marker.file)
             {
                 return newline;
             }
@@ -362,36 +245,62 @@ impl<'a> Lexer<'a> {
         bytes.len()
     }
 
-    /// Reads gcc's `# 12 "file" 1 3` and cl's `#line 12 "file"`.
+    /// Reads a line marker: gcc's `# 12 "file" 1 3` or cl's `#line 12 "file"`.
     fn marker(&mut self, start: usize, end: usize) -> Option<Line> {
         let line = &self.text.bytes[start + 1..end];
         let line = line.strip_prefix(b"line").unwrap_or(line).strip_prefix(b" ")?;
-        let digits = end_of_word(line, 0, false);
-        let number = str::from_utf8(&line[..digits]).ok()?.parse().ok()?;
-        if line.get(digits + 1) != Some(&b'"') {
+        let number_end = end_of_word(line, 0);
+        let number = str::from_utf8(&line[..number_end]).ok()?.parse().ok()?;
+        let name_start = number_end + 1;
+        if line.get(name_start) != Some(&b'"') {
             return Some(Line { number, ..self.here });
         }
-        let (quoted, flags) = line.split_at(end_of_quoted(line, digits + 1));
-        let is_system = flags.contains(&b'3');
-        let file = self.file_index(&quoted[digits + 1..], is_system);
-        Some(Line { file, number, is_system, end_token: 0 })
+        let name_end = end_of_quoted(line, name_start);
+        let flags = &line[name_end..];
+        let file = self.file_index(&line[name_start..name_end], flags);
+        Some(Line { file, number, is_system: has_system_flag(flags), end_token: 0 })
     }
 
-    /// A file is foreign or not from its first marker on: the user's own get the system flag
-    /// only later, around the expansions of system macros.
-    fn file_index(&mut self, quoted: &'a [u8], is_system: bool) -> usize {
-        *self.file_indices.entry(quoted).or_insert_with(|| {
-            let path = unquote(quoted);
-            let plain = |path: &str| path.replace('\\', "/").replace("//", "/");
-            let in_toolkit = self
-                .text
-                .toolkit_folders
-                .iter()
-                .any(|folder| plain(&path).starts_with(&plain(folder)));
-            self.text.files.push(File { path, is_foreign: is_system || in_toolkit, in_toolkit });
+    /// The index of a file in [`Text::files`], to which it is added if it is new.
+    ///
+    /// Only a file's first marker decides whether it is the system's. The user's own files get the
+    /// system flag too, but later, around the expansions of system macros.
+    fn file_index(&mut self, quoted_name: &'a [u8], flags: &[u8]) -> usize {
+        *self.file_indices.entry(quoted_name).or_insert_with(|| {
+            let path = unquote(quoted_name);
+            let is_in_toolkit = is_below_any(&path, self.text.toolkit_folders);
+            let is_in_system_or_toolkit = has_system_flag(flags) || is_in_toolkit;
+            self.text.files.push(File { path, is_in_system_or_toolkit, is_in_toolkit });
             self.text.files.len() - 1
         })
     }
+}
+
+fn has_system_flag(marker_flags: &[u8]) -> bool {
+    marker_flags.contains(&b'3')
+}
+
+fn is_below_any(path: &str, folders: &[String]) -> bool {
+    let path = with_plain_slashes(path);
+    folders.iter().any(|folder| path.starts_with(&with_plain_slashes(folder)))
+}
+
+fn with_plain_slashes(path: &str) -> String {
+    path.replace('\\', "/").replace("//", "/")
+}
+
+/// Whether the lexer would take this character as part of a word.
+pub(super) fn is_word_character(character: char) -> bool {
+    character > '\x7f' || matches!(character as u8, letter!() | b'0'..=b'9')
+}
+
+/// Each run of word characters, even one that is a number or lies in a literal or a comment.
+pub(super) fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|character| !is_word_character(character)).filter(|word| !word.is_empty())
+}
+
+fn is_raw_string_prefix(word: &[u8]) -> bool {
+    matches!(word, b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
 }
 
 fn end_of_line(bytes: &[u8], mut at: usize) -> usize {
@@ -402,13 +311,23 @@ fn end_of_line(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// A number may hold `'` as a digit separator.
-fn end_of_word(bytes: &[u8], mut at: usize, is_number: bool) -> usize {
+fn end_of_word(bytes: &[u8], mut at: usize) -> usize {
     let length = bytes.len();
     while at < length {
         match bytes[at] {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 0x80.. => at += 1,
-            b'\'' | b'.' if is_number => at += 1,
+            letter!() | b'0'..=b'9' => at += 1,
+            _ => break,
+        }
+    }
+    at
+}
+
+/// A number may hold `'` as a digit separator.
+fn end_of_number(bytes: &[u8], mut at: usize) -> usize {
+    let length = bytes.len();
+    while at < length {
+        match bytes[at] {
+            letter!() | b'0'..=b'9' | b'\'' | b'.' => at += 1,
             _ => break,
         }
     }
@@ -417,24 +336,35 @@ fn end_of_word(bytes: &[u8], mut at: usize, is_number: bool) -> usize {
 
 /// A literal that is never closed ends with its line.
 fn end_of_quoted(bytes: &[u8], start: usize) -> usize {
-    let (length, quote, mut at) = (bytes.len(), bytes[start], start + 1);
+    let length = bytes.len();
+    let quote = bytes[start];
+    let mut at = start + 1;
     while at < length && bytes[at] != b'\n' {
         if bytes[at] == quote {
             return at + 1;
         }
-        at += if bytes[at] == b'\\' && at + 1 < length && bytes[at + 1] != b'\n' { 2 } else { 1 };
+        let is_escape = bytes[at] == b'\\' && at + 1 < length && bytes[at + 1] != b'\n';
+        at += if is_escape { 2 } else { 1 };
     }
     at
 }
 
 fn end_of_raw_string(bytes: &[u8], quote: usize) -> usize {
+    const LONGEST_DELIMITER: usize = 16;
     let rest = &bytes[quote + 1..];
-    let Some(delimiter) = rest.iter().take(17).position(|byte| *byte == b'(') else {
+    let Some(open) = rest.iter().take(LONGEST_DELIMITER + 1).position(|byte| *byte == b'(') else {
         return end_of_quoted(bytes, quote);
     };
-    let closing = [b")", &rest[..delimiter], b"\""].concat();
-    memchr::memmem::find(rest, &closing)
-        .map_or(bytes.len(), |found| quote + 1 + found + closing.len())
+    let closing = [b")", &rest[..open], b"\""].concat();
+    after_next(bytes, quote + 1, &closing)
+}
+
+/// The place after the first `closing` from `start` on, or the end if there is none.
+fn after_next(bytes: &[u8], start: usize, closing: &[u8]) -> usize {
+    match memchr::memmem::find(&bytes[start..], closing) {
+        Some(found) => start + found + closing.len(),
+        None => bytes.len(),
+    }
 }
 
 #[cfg(test)]
@@ -444,21 +374,31 @@ mod tests {
     #[test]
     fn literals_hide_their_braces() {
         let text = Text::new(b"f('{', \"\\\"}\", R\"x(}\n)\")x\", 1'000);\nend", &[]);
-        let literals =
-            (0..text.tokens.len()).filter(|token| text.tokens[*token].kind == Kind::Literal);
-        let literals: Vec<_> = literals.map(|token| text.spelling(token)).collect();
+        let literals: Vec<_> = (0..text.tokens.len())
+            .filter(|token| text.tokens[*token].kind == Kind::Literal)
+            .map(|token| text.spelling(token))
+            .collect();
         assert_eq!(literals, [&b"'{'"[..], b"\"\\\"}\"", b"R\"x(}\n)\")x\"", b"1'000"]);
         assert_eq!(text.location(text.tokens.len() - 1).line, 3);
     }
 
     #[test]
+    fn comments_make_no_tokens() {
+        let text = Text::not_preprocessed("a / /* it's\n */ \"//\" // b\n#if c\n/* open");
+        let tokens: Vec<_> = (0..text.tokens.len()).map(|token| text.spelling(token)).collect();
+        assert_eq!(tokens, [&b"a"[..], b"/", b"\"//\"", b"#if c"]);
+        assert_eq!(text.location(3).line, 3);
+    }
+
+    #[test]
     fn markers_of_gcc_and_cl_give_files_and_lines() {
         let source = b"# 1 \"/usr/x.h\" 1 3\nint a;\n# 7 \"a \\\"b\\303\\251.cu\" 2\n\nb\n\
-            #line 3 \"C:\\\\CUDA\\\\include\\\\y.h\"\r\nint c;\r\n#line 9 \"C:\\\\src\\\\k.cu\"\r\nd";
+            #line 3 \"C:\\\\CUDA\\\\include\\\\y.h\"\r\nint c;\r\n\
+            #line 9 \"C:\\\\src\\\\k.cu\"\r\nd";
         let toolkit_folders = [r"C:\CUDA/include".to_owned()];
         let text = Text::new(source, &toolkit_folders);
         let kinds: Vec<_> = text.tokens.iter().map(|token| token.kind).collect();
-        assert_eq!(kinds, [Kind::Foreign, Kind::Word, Kind::Foreign, Kind::Word]);
+        assert_eq!(kinds, [Kind::Skipped, Kind::Word, Kind::Skipped, Kind::Word]);
         assert_eq!(text.location(1).to_string(), "a \"bé.cu:8");
         assert_eq!(text.location(3).to_string(), r"C:\src\k.cu:9");
     }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::{
     Kind, Text,
-    forms::{Form, attributes},
+    forms::{AttributeList, Form},
 };
 
 /// A helper with any other attribute is left alone. With `const` or `pure`, say, the compiler
-/// could drop the mark of a missing body.
+/// could drop a call to its placeholder, and the PTX would not show that the body was needed.
 const HELPER_ATTRIBUTES: [&[u8]; 13] = [
     b"device",
     b"always_inline",
@@ -25,6 +25,7 @@ const HELPER_ATTRIBUTES: [&[u8]; 13] = [
     b"abi_tag",
 ];
 
+/// The two kinds of function whose bodies may be swapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Kernel,
@@ -32,12 +33,13 @@ pub(crate) enum Role {
     Helper,
 }
 
-/// All ranges are of tokens.
+/// One declaration or definition of a kernel or a helper. All ranges are of tokens.
 #[derive(Clone, Debug)]
 pub(crate) struct Function {
     pub role: Role,
     /// The declaration up to the body or the semicolon.
     pub header: Range<usize>,
+    /// The token of its name.
     pub name: usize,
     /// Between the parentheses.
     pub parameters: Range<usize>,
@@ -46,54 +48,68 @@ pub(crate) struct Function {
     pub is_template: bool,
     /// Declared `static` or in an unnamed namespace.
     pub is_internal: bool,
-    /// Whether it is one plain function that declares nothing else, and that nothing before it,
-    /// such as a pragma, can belong to.
+    /// Whether its tokens could be removed without touching anything else. It is neither a template
+    /// nor inline, it declares no type, and nothing before it, such as a pragma, can belong to it.
     pub stands_alone: bool,
 }
 
+/// Whether a scope lies in an unnamed namespace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Linkage {
+    External,
+    Internal,
+}
+
+/// What stands at namespace scope in a text.
+#[derive(Default)]
 pub(crate) struct Outline {
     /// In source order.
     pub functions: Vec<Function>,
-    /// The first namespace-scope device variable that is not plainly `const`.
+    /// The token that starts the first namespace-scope device variable that is not plainly `const`.
     pub mutable_variable: Option<usize>,
     /// For each opening bracket, the token that closes it.
     closers: Vec<u32>,
 }
 
 impl Outline {
-    /// Empty if the brackets do not match, which the compiler will explain.
+    /// The outline is empty if the brackets do not match. The compiler will explain that error.
     pub(crate) fn new(text: &Text<'_>) -> Self {
-        let Some(closers) = match_brackets(text) else {
-            return Self { functions: Vec::new(), mutable_variable: None, closers: Vec::new() };
-        };
-        let mut outline = Self { functions: Vec::new(), mutable_variable: None, closers };
-        // For each open namespace or `extern "C"` block, whether it is inside an unnamed one.
-        let mut scopes = vec![false];
+        let Some(closers) = match_brackets(text) else { return Self::default() };
+        let mut outline = Self { closers, ..Self::default() };
+        // One for each open namespace or `extern "C"` block.
+        let mut scopes = Vec::new();
         let mut at = 0;
         while at < text.tokens.len() {
-            let internal = scopes.last() == Some(&true);
-            if matches!(text.tokens[at].kind, Kind::Directive | Kind::Foreign) {
+            let linkage = scopes.last().copied().unwrap_or(Linkage::External);
+            if matches!(text.tokens[at].kind, Kind::Directive | Kind::Skipped) {
                 at += 1;
             } else if text.punctuation(at) == b'}' {
                 scopes.pop();
                 at += 1;
             } else if let Some(brace) = outline.scope_opener(text, at) {
-                scopes.push(internal || text.word(brace - 1) == b"namespace");
+                let is_unnamed = text.word(brace - 1) == b"namespace";
+                scopes.push(if is_unnamed { Linkage::Internal } else { linkage });
                 at = brace + 1;
-            } else if let Some(form) = Form::read(text, &outline, at) {
-                let end = form.body.end + usize::from(form.body.is_empty());
-                outline.functions.extend(function(text, at, form, internal));
-                at = end;
             } else {
-                let end = outline.end_of_unknown(text, at);
-                if outline.mutable_variable.is_none() && outline.is_mutable_variable(text, at..end)
-                {
-                    outline.mutable_variable = Some(at);
-                }
-                at = end;
+                at = outline.add_declaration(text, at, linkage);
             }
         }
         outline
+    }
+
+    /// Records the declaration at `start` if it matters, and returns the token after it.
+    fn add_declaration(&mut self, text: &Text<'_>, start: usize, linkage: Linkage) -> usize {
+        if let Some(form) = Form::read(text, self, start) {
+            let ends_in_semicolon = form.body.is_empty();
+            let end = if ends_in_semicolon { form.body.end + 1 } else { form.body.end };
+            self.functions.extend(kernel_or_helper(text, start, form, linkage));
+            return end;
+        }
+        let end = self.end_of_unknown(text, start);
+        if self.mutable_variable.is_none() && self.is_mutable_variable(text, start..end) {
+            self.mutable_variable = Some(start);
+        }
+        end
     }
 
     /// The token after `token`, or after the brackets that it opens.
@@ -106,17 +122,24 @@ impl Outline {
 
     /// The tokens of `range` that are inside none of its brackets.
     pub(super) fn top_level(&self, text: &Text<'_>, range: Range<usize>) -> Vec<usize> {
-        let tokens =
-            std::iter::successors(Some(range.start), |token| Some(self.after(text, *token)));
-        tokens.take_while(|token| *token < range.end).collect()
+        let mut tokens = Vec::new();
+        let mut token = range.start;
+        while token < range.end {
+            tokens.push(token);
+            token = self.after(text, token);
+        }
+        tokens
     }
 
+    /// The functions of this role that have a body, each with its index in [`Outline::functions`].
     pub(crate) fn definitions(&self, role: Role) -> impl Iterator<Item = (usize, &Function)> {
-        let functions = self.functions.iter().enumerate();
-        functions.filter(move |(_, function)| function.role == role && !function.body.is_empty())
+        self.functions
+            .iter()
+            .enumerate()
+            .filter(move |(_, function)| function.role == role && !function.body.is_empty())
     }
 
-    /// A template counts once.
+    /// How many kernels are defined. A template counts once.
     pub(crate) fn kernel_count(&self) -> usize {
         self.definitions(Role::Kernel).count()
     }
@@ -127,21 +150,23 @@ impl Outline {
 
     /// The brace of a namespace or an `extern "C"` block that starts at `start`.
     fn scope_opener(&self, text: &Text<'_>, start: usize) -> Option<usize> {
-        let mut at = start + usize::from(text.word(start) == b"inline");
-        if text.word(at) == b"extern" && text.kind(at + 1) == Some(Kind::Literal) {
+        let mut at = if text.word(start) == b"inline" { start + 1 } else { start };
+        if text.is_linkage(at) {
             at += 2;
         } else if text.word(at) == b"namespace" {
-            while !matches!(text.punctuation(at), b'{' | b'}' | b';') && at < text.tokens.len() {
+            while at < text.tokens.len() && !text.is_statement_border(at) {
                 at = self.after(text, at);
             }
         } else {
             return None;
         }
-        (text.punctuation(at) == b'{').then_some(at)
+        if text.punctuation(at) == b'{' { Some(at) } else { None }
     }
 
-    /// The next place after `start` at which a declaration could begin. Of the braces inside a
-    /// declaration, only those of a requires-expression can be followed by what looks like one.
+    /// The next place after `start` at which a declaration could begin.
+    ///
+    /// It is safe to stop after any braces but those of a requires-expression. What follows those,
+    /// as in `requires { ... } void f() {}`, would pass for a whole declaration.
     fn end_of_unknown(&self, text: &Text<'_>, start: usize) -> usize {
         let mut after_requires = false;
         let mut at = start;
@@ -159,18 +184,19 @@ impl Outline {
         at
     }
 
-    /// A guess that only saves time, since the PTX of the units would show the variable too.
+    /// Whether `tokens` declare a device variable that can change. This guess only saves time,
+    /// since the PTX of the units would show the variable too.
     fn is_mutable_variable(&self, text: &Text<'_>, tokens: Range<usize>) -> bool {
         let mut is_on_device = false;
         let mut at = tokens.start;
         while at < tokens.end {
-            if let Some((names, next)) = attributes(text, self, at) {
+            if let Some(AttributeList { names, end }) = AttributeList::read(text, self, at) {
                 if names.iter().any(|name| matches!(*name, b"host" | b"shared")) {
                     return false;
                 }
                 is_on_device |=
                     names.iter().any(|name| matches!(*name, b"device" | b"constant" | b"managed"));
-                at = next;
+                at = end;
                 continue;
             }
             match (text.word(at), text.punctuation(at)) {
@@ -184,24 +210,27 @@ impl Outline {
 }
 
 /// The kernel or helper that starts at `start`, if `form` is either.
-fn function(text: &Text<'_>, start: usize, form: Form<'_>, internal: bool) -> Option<Function> {
+fn kernel_or_helper(
+    text: &Text<'_>,
+    start: usize,
+    form: Form<'_>,
+    linkage: Linkage,
+) -> Option<Function> {
     let is_plain = form.attributes.iter().all(|name| HELPER_ATTRIBUTES.contains(name));
-    let role = if form.has(b"global") {
+    let role = if form.has_attribute(b"global") {
         Role::Kernel
-    } else if form.has(b"device") && is_plain && !form.is_qualified {
+    } else if form.has_attribute(b"device") && is_plain && !form.is_qualified {
         Role::Helper
     } else {
         return None;
     };
-    // The text of a system header is not read, so nothing is known of a function that holds some.
-    if text.tokens[start..form.body.end].iter().any(|token| matches!(token.kind, Kind::Foreign)) {
+    // Nothing is known of a function that has a skipped header inside it.
+    if text.tokens[start..form.body.end].iter().any(|token| matches!(token.kind, Kind::Skipped)) {
         return None;
     }
     let header = start..form.body.start;
-    let may_declare_a_type = text
-        .words(header.clone())
-        .any(|word| matches!(word, b"struct" | b"class" | b"union" | b"enum"));
-    let follows_an_end = start == 0 || matches!(text.punctuation(start - 1), b';' | b'{' | b'}');
+    let may_declare_a_type = header.clone().any(|token| text.is_class_keyword(token));
+    let follows_an_end = start == 0 || text.is_statement_border(start - 1);
     Some(Function {
         role,
         header,
@@ -209,13 +238,15 @@ fn function(text: &Text<'_>, start: usize, form: Form<'_>, internal: bool) -> Op
         parameters: form.parameters,
         body: form.body,
         is_template: form.is_template,
-        is_internal: internal || form.is_static,
+        is_internal: linkage == Linkage::Internal || form.is_static,
         stands_alone: follows_an_end && !(form.is_template || form.is_inline || may_declare_a_type),
     })
 }
 
+/// Makes [`Outline::closers`], unless the brackets do not match.
 fn match_brackets(text: &Text<'_>) -> Option<Vec<u32>> {
-    let (mut closers, mut open) = (vec![0; text.tokens.len()], Vec::new());
+    let mut closers = vec![0; text.tokens.len()];
+    let mut open = Vec::new();
     for (index, token) in text.tokens.iter().enumerate() {
         match (token.kind, token.first) {
             (Kind::Punctuation, b'(' | b'[' | b'{') => open.push(index),
@@ -232,7 +263,7 @@ fn match_brackets(text: &Text<'_>) -> Option<Vec<u32>> {
             _ => {}
         }
     }
-    open.is_empty().then_some(closers)
+    if open.is_empty() { Some(closers) } else { None }
 }
 
 #[cfg(test)]
@@ -244,17 +275,15 @@ mod tests {
             .replace("GLOBAL", "__attribute__((global))")
             .replace("DEVICE", "__declspec(__device__)");
         let text = Text::new(source.as_bytes(), &[]);
-        let describe = |function: &Function| {
-            let name = String::from_utf8_lossy(text.word(function.name));
-            let marks = [
-                (function.is_template, "<>"),
-                (function.is_internal, " internal"),
-                (function.body.is_empty(), ";"),
-            ];
-            let marks: String = marks.iter().filter(|(on, _)| *on).map(|(_, mark)| *mark).collect();
-            format!("{:?} {name}{marks}", function.role)
-        };
-        Outline::new(&text).functions.iter().map(describe).collect()
+        Outline::new(&text).functions.iter().map(|function| describe(&text, function)).collect()
+    }
+
+    fn describe(text: &Text<'_>, function: &Function) -> String {
+        let name = String::from_utf8_lossy(text.word(function.name));
+        let template = if function.is_template { "<>" } else { "" };
+        let internal = if function.is_internal { " internal" } else { "" };
+        let semicolon = if function.body.is_empty() { ";" } else { "" };
+        format!("{:?} {name}{template}{internal}{semicolon}", function.role)
     }
 
     #[test]
@@ -273,7 +302,8 @@ mod tests {
         for kernel in [
             "template <class T> requires requires(T t) { t + t; } GLOBAL void k(T) {}",
             "template <class T> GLOBAL void k(T) requires (A<T>) && requires { T{}; } or B<T> {}",
-            "template <int N, E<(N > 1), 1 << N>* = nullptr> GLOBAL auto k() -> void <% int a<:1:>; %>",
+            "template <int N, E<(N > 1), 1 << N>* = nullptr> \
+             GLOBAL auto k() -> void <% int a<:1:>; %>",
             "GLOBAL void k(auto x, int n = [] { return 1; }()) noexcept(noexcept(S{})) {}",
         ] {
             let found = found(&format!("{kernel} DEVICE ::a::B<::c>* next() {{}}"));

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Function, Outline, Text};
 
+/// The keywords that are a type, or part of one.
 pub(super) const TYPE_KEYWORDS: [&[u8]; 20] = [
     b"void",
     b"bool",
@@ -26,6 +27,7 @@ pub(super) const TYPE_KEYWORDS: [&[u8]; 20] = [
     b"_Complex",
     b"__signed__",
 ];
+/// Words in a parameter that are neither its type nor its name.
 const QUALIFIERS: [&[u8]; 13] = [
     b"const",
     b"volatile",
@@ -42,14 +44,18 @@ const QUALIFIERS: [&[u8]; 13] = [
     b"__volatile__",
 ];
 
+/// Where one parameter has its name, or would have it.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct ParameterName {
     /// The name's token, or the token that a name would go before.
     pub token: usize,
+    /// Whether the parameter has a name.
     pub exists: bool,
+    /// Whether it is a pack, as in `T... rest`.
     pub is_pack: bool,
 }
 
+/// One for each of the kernel's parameters, in order.
 pub(crate) fn parameter_names(
     text: &Text<'_>,
     outline: &Outline,
@@ -59,24 +65,25 @@ pub(crate) fn parameter_names(
     if list.is_empty() || (list.len() == 1 && text.word(list.start) == b"void") {
         return Vec::new();
     }
-    let (mut names, mut start, mut depth) = (Vec::new(), list.start, 0);
+    let mut names = Vec::new();
+    let mut start = list.start;
+    let mut depth = 0;
     for token in outline.top_level(text, list.clone()) {
         if text.punctuation(token) == b',' && depth == 0 {
             names.push(name_in(text, outline, start..token));
             start = token + 1;
         }
-        depth = angle_depth(text, token, depth);
+        depth = angle_depth_after(text, token, depth);
     }
     names.push(name_in(text, outline, start..list.end));
     names
 }
 
-fn angle_depth(text: &Text<'_>, token: usize, depth: u32) -> u32 {
+/// How many angle brackets are open after `token`, if `depth` of them are open before it.
+fn angle_depth_after(text: &Text<'_>, token: usize, depth: u32) -> u32 {
     match text.punctuation(token) {
         // `<<` and `<=` are operators, and so is `<` after anything but a name.
-        b'<' if !text.word(token - 1).is_empty()
-            && !matches!(text.punctuation(token + 1), b'<' | b'=') =>
-        {
+        b'<' if text.is_word(token - 1) && !matches!(text.punctuation(token + 1), b'<' | b'=') => {
             depth + 1
         }
         b'>' => depth.saturating_sub(1),
@@ -84,31 +91,39 @@ fn angle_depth(text: &Text<'_>, token: usize, depth: u32) -> u32 {
     }
 }
 
+/// The name is the first word after the type that is not itself part of a type.
 fn name_in(text: &Text<'_>, outline: &Outline, parameter: Range<usize>) -> ParameterName {
-    let (mut has_type, mut is_pack, mut depth) = (false, false, 0);
-    let (mut at, mut end) = (parameter.start, parameter.end);
+    let mut has_type = false;
+    let mut is_pack = false;
+    let mut depth = 0;
+    let mut at = parameter.start;
+    let mut end = parameter.end;
     while at < end {
-        let (word, in_arguments) = (text.word(at), depth > 0);
-        depth = angle_depth(text, at, depth);
+        let word = text.word(at);
+        let is_in_template_arguments = depth > 0;
+        depth = angle_depth_after(text, at, depth);
         match (word, text.punctuation(at)) {
-            _ if in_arguments || QUALIFIERS.contains(&word) => {}
+            _ if is_in_template_arguments || QUALIFIERS.contains(&word) => {}
+            // These two arms step onto the parentheses that follow, which are then passed whole.
             (b"__attribute__" | b"__declspec" | b"alignas", _) => at += 1,
-            (b"decltype" | b"__typeof__", _) => (has_type, at) = (true, at + 1),
+            (b"decltype" | b"__typeof__", _) => {
+                has_type = true;
+                at += 1;
+            }
             _ if TYPE_KEYWORDS.contains(&word) => has_type = true,
-            ([_, ..], _) => {
-                let is_scoped =
-                    [at - 1, at + 1].iter().any(|beside| text.punctuation(*beside) == b':')
-                        || text.word(at - 1) == b"template";
-                if has_type && !is_scoped {
+            _ if !word.is_empty() => {
+                if has_type && !is_part_of_scoped_name(text, at) {
                     return ParameterName { token: at, exists: true, is_pack };
                 }
                 has_type = true;
             }
             (_, b'.') => is_pack = true,
+            // This opens an attribute, and not an array's size.
             (_, b'[') if text.punctuation(at + 1) == b'[' => {}
-            // As in `int (*f)(int)`, where the name is inside.
+            // In a declarator like `int (*f)(int)`, the name is inside the parentheses.
             (_, b'(') if matches!(text.punctuation(at + 1), b'*' | b'&') => {
-                (at, end) = (at + 1, outline.after(text, at) - 1);
+                end = outline.after(text, at) - 1;
+                at += 1;
                 continue;
             }
             (_, b'(' | b'[' | b'=') => break,
@@ -117,6 +132,13 @@ fn name_in(text: &Text<'_>, outline: &Outline, parameter: Range<usize>) -> Param
         at = outline.after(text, at);
     }
     ParameterName { token: at.min(end), exists: false, is_pack }
+}
+
+/// Whether a word is like any of the names in `a::b::template c<int>`.
+fn is_part_of_scoped_name(text: &Text<'_>, token: usize) -> bool {
+    text.punctuation(token - 1) == b':'
+        || text.punctuation(token + 1) == b':'
+        || text.word(token - 1) == b"template"
 }
 
 #[cfg(test)]
@@ -128,19 +150,14 @@ mod tests {
         let source = format!("__attribute__((global)) void k({list}) {{}}");
         let text = Text::new(source.as_bytes(), &[]);
         let outline = Outline::new(&text);
-        let show = |name: &ParameterName| {
+        let mut shown = Vec::new();
+        for name in parameter_names(&text, &outline, &outline.functions[0]) {
+            let caret = if name.exists { "" } else { "^" };
             let spelling = String::from_utf8_lossy(text.spelling(name.token));
-            format!(
-                "{}{spelling}{}",
-                if name.exists { "" } else { "^" },
-                if name.is_pack { "..." } else { "" }
-            )
-        };
-        parameter_names(&text, &outline, &outline.functions[0])
-            .iter()
-            .map(show)
-            .collect::<Vec<_>>()
-            .join(" ")
+            let dots = if name.is_pack { "..." } else { "" };
+            shown.push(format!("{caret}{spelling}{dots}"));
+        }
+        shown.join(" ")
     }
 
     #[test]

@@ -13,10 +13,12 @@ use serde::{Deserialize, Serialize};
 use super::Text;
 use crate::short_hash::short_hash;
 
-/// All names are symbols, as the PTX has them.
+/// The functions and variables that a unit's kernels use, directly or not. All names are symbols,
+/// as the PTX has them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reached {
-    /// A hash of the name of each kernel, function and variable. Templates can make names huge.
+    /// Each kernel, function and variable. Only a hash of its name is kept, because templates can
+    /// make names huge.
     all: BTreeSet<String>,
     /// The functions that ask not to be inlined, whether they are reached or not.
     pub not_inlined: BTreeSet<String>,
@@ -33,6 +35,7 @@ struct Symbol {
 }
 
 impl Reached {
+    /// `lowered` is the C that the front end wrote.
     pub(crate) fn read(lowered: &[u8]) -> Self {
         let code = without_line_markers(lowered);
         let text = Text::new(&code, &[]);
@@ -42,17 +45,18 @@ impl Reached {
         for Declaration { head, definition } in declarations(&text) {
             let Some(name) = declared_name(&text, head.clone()) else { continue };
             let words = Vec::from_iter(text.words(head));
-            let says = |word: &[u8]| words.contains(&word);
             let symbol = symbols.entry(name).or_default();
             symbol.definitions.push(definition);
-            symbol.is_static_shared |= says(b"__shared__") && !says(b"extern");
-            if says(b"__noinline__") {
+            symbol.is_static_shared |=
+                has_word(&words, b"__shared__") && !has_word(&words, b"extern");
+            if has_word(&words, b"__noinline__") {
                 reached.not_inlined.insert(String::from_utf8_lossy(name).into_owned());
             }
-            if says(b"__global__") {
+            if has_word(&words, b"__global__") {
                 pending.push(name);
             }
         }
+        // Starting from the kernels, follow every word that names a symbol.
         while let Some(name) = pending.pop() {
             let Some(symbol) = symbols.remove(name) else { continue };
             reached.add(&String::from_utf8_lossy(name), &symbol);
@@ -75,7 +79,11 @@ impl Reached {
     }
 }
 
-/// The lexer would pass over the code that they place in a system header.
+fn has_word(words: &[&[u8]], word: &[u8]) -> bool {
+    words.contains(&word)
+}
+
+/// With the line markers, the lexer would skip the code that they place in a system header.
 fn without_line_markers(lowered: &[u8]) -> Vec<u8> {
     let mut code = Vec::with_capacity(lowered.len());
     let mut start = 0;
@@ -89,12 +97,13 @@ fn without_line_markers(lowered: &[u8]) -> Vec<u8> {
     code
 }
 
-/// The tokens of one declaration, which are parted at its first `{` or `=`.
+/// The tokens of one declaration, cut in two at its first `{` or `=`.
 struct Declaration {
     head: Range<usize>,
     definition: Range<usize>,
 }
 
+/// Everything at file scope. Each ends at a semicolon or at a closing brace.
 fn declarations(text: &Text<'_>) -> Vec<Declaration> {
     let mut found = Vec::new();
     let mut start = 0;
@@ -121,43 +130,62 @@ fn declarations(text: &Text<'_>) -> Vec<Declaration> {
 /// The `f` of `float f(int)`, `float (*f(int))[2]`, `float f[2]` or `float f`.
 fn declared_name<'a>(text: &Text<'a>, head: Range<usize>) -> Option<&'a [u8]> {
     let tokens = without_attributes(text, head);
-    let mark = |index: usize| tokens.get(index).map(|token| text.punctuation(*token));
-    for (index, token) in tokens.iter().enumerate() {
-        let ends_name = match mark(index + 1) {
-            Some(b'(') => mark(index + 2) != Some(b'*'),
-            Some(b')' | b'[') | None => true,
-            Some(_) => false,
-        };
-        if ends_name && !text.word(*token).is_empty() {
-            return Some(text.word(*token));
+    for (index, &token) in tokens.iter().enumerate() {
+        if text.is_word(token) && can_follow_a_name(text, &tokens[index + 1..]) {
+            return Some(text.word(token));
         }
     }
     None
 }
 
-/// Leaves out the likes of `__attribute__((packed))` and `___device__(static)`.
+fn can_follow_a_name(text: &Text<'_>, rest: &[usize]) -> bool {
+    let Some(&next) = rest.first() else { return true };
+    match text.punctuation(next) {
+        // In `float (*f)`, the word before the parenthesis is the type.
+        b'(' => rest.get(1).is_none_or(|inside| text.punctuation(*inside) != b'*'),
+        b')' | b'[' => true,
+        _ => false,
+    }
+}
+
 fn without_attributes(text: &Text<'_>, head: Range<usize>) -> Vec<usize> {
-    let is_gnu_attribute = |token| matches!(text.word(token), b"__attribute__" | b"__asm__");
     let mut kept = Vec::new();
     let mut token = head.start;
     while token < head.end {
-        let word = text.word(token);
-        if word.starts_with(b"__") && word.ends_with(b"__") && text.punctuation(token + 1) == b'(' {
-            let end = text.after_parentheses(token + 1);
-            // A function can have such a name too. A type follows an attribute, but not parameters.
-            let mut rest = end;
-            while is_gnu_attribute(rest) {
-                rest = text.after_parentheses(rest + 1);
-            }
-            if is_gnu_attribute(token) || (rest < head.end && !text.word(rest).is_empty()) {
-                token = end;
-                continue;
-            }
+        if let Some(next) = after_lowered_attribute(text, token, head.end) {
+            token = next;
+        } else {
+            kept.push(token);
+            token += 1;
         }
-        kept.push(token);
-        token += 1;
     }
     kept
+}
+
+/// The token after the likes of `__attribute__((packed))` or `___device__(static)`.
+///
+/// [`Text::after_attribute`] knows the few spellings that C++ has. The front end makes up its own,
+/// so here any `__word__(...)` may be one.
+fn after_lowered_attribute(text: &Text<'_>, token: usize, head_end: usize) -> Option<usize> {
+    let word = text.word(token);
+    if !(word.starts_with(b"__") && word.ends_with(b"__") && text.punctuation(token + 1) == b'(') {
+        return None;
+    }
+    let end = text.after_parentheses(token + 1);
+    if is_gnu_attribute(word) {
+        return Some(end);
+    }
+    // A function can have such a name too. A type follows an attribute, whereas only GNU
+    // attributes can follow a function's parameters.
+    let mut next = end;
+    while is_gnu_attribute(text.word(next)) {
+        next = text.after_parentheses(next + 1);
+    }
+    if next < head_end && text.is_word(next) { Some(end) } else { None }
+}
+
+fn is_gnu_attribute(word: &[u8]) -> bool {
+    matches!(word, b"__attribute__" | b"__asm__")
 }
 
 #[cfg(test)]

@@ -1,4 +1,8 @@
 //! The host stubs that the front end writes beside a file's device code.
+//!
+//! A host stub is the function that launches a kernel. The same file registers each kernel and
+//! variable with the CUDA runtime. It is C++, but the front end prints it from a few fixed
+//! patterns, so this module looks for those and needs no tokens.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,11 +16,12 @@ pub(crate) struct Stub {
     pub declared: Declared,
 }
 
+/// What a [`Stub`] is for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Declared {
     Kernel {
-        /// A mangled name with the parameter types, for an `extern "C"` kernel too. A template's
-        /// has expressions in their place, so the types that these came to follow it.
+        /// A mangled name that holds the parameter types, even for an `extern "C"` kernel. In a
+        /// template's name these may be expressions, so the parameter list and its typedefs follow.
         types: String,
         /// Where each parameter lies among the kernel's arguments.
         offsets: Vec<u64>,
@@ -25,20 +30,14 @@ pub(crate) enum Declared {
     },
     Variable {
         bytes: u64,
-        /// In relocatable code, such a variable is another file's.
+        /// In relocatable code, an `extern` variable belongs to another file.
         is_extern: bool,
     },
 }
 
 /// One for each kernel and instance, and then for each variable.
 pub(crate) fn stubs(text: &str) -> Vec<Stub> {
-    let mut file = StubFile::default();
-    for arguments in text.split("__cudaRegisterEntry(").skip(1) {
-        file.symbols.extend(registration(arguments));
-    }
-    for line in text.lines().filter(|line| line.starts_with("typedef ")) {
-        file.typedefs.extend(mangled_words(line).last().map(|name| (name, line)));
-    }
+    let file = StubFile::new(text);
     let mut stubs = Vec::new();
     for function in text.split("__device_stub_").skip(1) {
         stubs.extend(file.kernel(function));
@@ -49,16 +48,34 @@ pub(crate) fn stubs(text: &str) -> Vec<Stub> {
     stubs
 }
 
-#[derive(Default)]
+/// The parts of the file that a kernel's stub refers to.
 struct StubFile<'a> {
-    /// A stub launches an expression, and that expression is registered under the symbol.
+    /// The symbol under which each expression is registered. A stub names its kernel only by such
+    /// an expression.
     symbols: HashMap<&'a str, &'a str>,
     /// The line that defines each mangled name that stands for a type.
     typedefs: HashMap<&'a str, &'a str>,
 }
 
-impl StubFile<'_> {
-    /// `None` for a declaration or a call, which launches nothing.
+impl<'a> StubFile<'a> {
+    fn new(text: &'a str) -> Self {
+        let mut symbols = HashMap::new();
+        for arguments in text.split("__cudaRegisterEntry(").skip(1) {
+            if let Some(Registration { expression, symbol }) = registration(arguments) {
+                symbols.insert(expression, symbol);
+            }
+        }
+        let mut typedefs = HashMap::new();
+        for line in text.lines().filter(|line| line.starts_with("typedef ")) {
+            if let Some(name) = mangled_words(line).pop() {
+                typedefs.insert(name, line);
+            }
+        }
+        Self { symbols, typedefs }
+    }
+
+    /// Reads what follows a `__device_stub_`. Returns `None` for a declaration or a call, which
+    /// launches nothing.
     fn kernel(&self, function: &str) -> Option<Stub> {
         let (mangled, rest) = function.split_at(function.find('(')?);
         let (setup, launch) = rest.split_once("__cudaLaunch(((char *)")?;
@@ -67,16 +84,17 @@ impl StubFile<'_> {
         let offsets = setup.split("__cudaSetupArg").skip(1).map(offset).collect::<Option<_>>()?;
         let mut types = format!("{mangled}{}", self.with_typedefs(parenthesised(setup)?));
         // The spacing depends on the columns of the source.
-        types.retain(|c| !c.is_whitespace());
+        types.retain(|character| !character.is_whitespace());
         let scoped_name = scoped_name(expression, symbol);
         let declared = Declared::Kernel { types, offsets, scoped_name };
         Some(Stub { symbol: (*symbol).to_owned(), declared })
     }
 
+    /// The parameters, followed by each typedef that they use, at any depth.
     fn with_typedefs(&self, parameters: &str) -> String {
         let mut text = parameters.to_owned();
         let mut seen = BTreeSet::new();
-        let mut pending: Vec<_> = mangled_words(parameters).collect();
+        let mut pending = mangled_words(parameters);
         while let Some(name) = pending.pop() {
             if let Some(line) = self.typedefs.get(name)
                 && seen.insert(name)
@@ -89,48 +107,69 @@ impl StubFile<'_> {
     }
 }
 
-/// From `((void ( *)(int))outer::symbol)`.
+/// Reads `outer::symbol` from `((void ( *)(int))outer::symbol)`, if the name has a scope.
 fn scoped_name(expression: &str, symbol: &str) -> Option<String> {
     let (_, name) = expression.strip_suffix(')')?.rsplit_once(')')?;
-    let is_scoped = name.strip_suffix(symbol)?.ends_with("::");
-    is_scoped.then(|| name.replace("_NV_ANON_NAMESPACE::", ""))
+    if !name.strip_suffix(symbol)?.ends_with("::") {
+        return None;
+    }
+    Some(name.replace("_NV_ANON_NAMESPACE::", ""))
 }
 
-fn mangled_words(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices("_Z").filter_map(|(at, _)| {
-        let starts_word = !text[..at].ends_with(is_in_word);
-        starts_word.then(|| text[at..].split(|c| !is_in_word(c)).next().unwrap_or_default())
-    })
+/// The words that start with `_Z`.
+fn mangled_words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for (at, _) in text.match_indices("_Z") {
+        let (before, rest) = text.split_at(at);
+        if !before.ends_with(is_in_mangled_name) {
+            let length =
+                rest.find(|character| !is_in_mangled_name(character)).unwrap_or(rest.len());
+            words.push(&rest[..length]);
+        }
+    }
+    words
 }
 
-fn is_in_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
+fn is_in_mangled_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
 }
 
-/// The expression and the symbol in `__T1, (expression), symbol, (-1));`.
-fn registration(arguments: &str) -> Option<(&str, &str)> {
+/// A call that registers a kernel with the CUDA runtime.
+struct Registration<'a> {
+    /// The kernel's address, in parentheses.
+    expression: &'a str,
+    symbol: &'a str,
+}
+
+/// Reads `__T1, (expression), symbol, (-1));`.
+fn registration(arguments: &str) -> Option<Registration<'_>> {
     let (_, rest) = arguments.split_once(", ")?;
     let expression = parenthesised(rest)?;
     let symbol = rest[expression.len()..].split(',').nth(1)?;
-    Some((expression, symbol.trim()))
+    Some(Registration { expression, symbol: symbol.trim() })
 }
 
-/// From `symbol,::name), 0, 4UL, 0, 0);`, where the first number is 1 for `extern`.
+/// Reads `symbol,::name), 0, 4UL, 0, 0);`. The first number is 1 for `extern`, and the second is
+/// the size.
 fn variable(arguments: &str) -> Option<Stub> {
     let (symbol, rest) = arguments.split_once(',')?;
-    let mut numbers = rest.split_once(");")?.0.rsplit(", ").skip(2);
+    let (call, _) = rest.split_once(");")?;
+    // The name may have commas in it, so the numbers are counted from the end.
+    let mut numbers = call.rsplit(", ").skip(2);
     let bytes = number(numbers.next()?)?;
     let is_extern = numbers.next()? != "0";
     Some(Stub { symbol: symbol.to_owned(), declared: Declared::Variable { bytes, is_extern } })
 }
 
-/// From `Simple(__par1, 8UL);`.
+/// Reads the 8 from `Simple(__par1, 8UL);`.
 fn offset(call: &str) -> Option<u64> {
-    number(call.split_once(';')?.0.rsplit_once(", ")?.1)
+    let (call, _) = call.split_once(';')?;
+    let (_, last_argument) = call.rsplit_once(", ")?;
+    number(last_argument)
 }
 
 fn number(with_suffix: &str) -> Option<u64> {
-    with_suffix.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().ok()
+    with_suffix.trim_end_matches(|character: char| !character.is_ascii_digit()).parse().ok()
 }
 
 /// The start of `text`, up to the parenthesis that closes its first.
@@ -159,7 +198,8 @@ mod tests {
             __cudaSetupArgSimple(__par0, 0UL);__cudaSetupArg(__par1, 8UL);\
             __cudaLaunch(((char *)((void ( *)(char, long))k)), 0U);}\n\
             void k( char __cuda_0,long __cuda_1)\n{__device_stub__Z1kcl( __cuda_0,__cuda_1); }\n\
-            static void f( void **__T1) { __cudaRegisterEntry(__T1, ((void ( *)(char, long))k), k, (-1)); \
+            static void f( void **__T1) { \
+            __cudaRegisterEntry(__T1, ((void ( *)(char, long))k), k, (-1)); \
             __cudaRegisterVariable(__T1, __shadow_var(_Z1vIiiE,(::v<int, int> )), 0, 4UL, 0, 0); \
             __cudaRegisterVariable(__T1, __shadow_var(elsewhere,::elsewhere), 1, 4UL, 0, 0); }";
         let types = "_Z1kcl(char__par0,_ZN1W4typeE__par1)typedeflong_ZN1W4typeE;".to_owned();

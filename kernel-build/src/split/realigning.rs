@@ -7,7 +7,7 @@ use std::{ops::Range, path::Path};
 
 use crate::cpp::Text;
 
-/// Where the first one is, as `name.h:12`. A whole path would make reports vary by folder.
+/// Where the first such type is, as `name.h:12`. A whole path would make reports vary by folder.
 pub(crate) fn realigned_type(text: &Text<'_>) -> Option<String> {
     let text = text.with_system_headers();
     let location = text.location(first_alignment_of_a_type(&text)?);
@@ -15,13 +15,16 @@ pub(crate) fn realigned_type(text: &Text<'_>) -> Option<String> {
     Some(format!("{}:{}", file.display(), location.line))
 }
 
+/// The token of the first attribute that gives a type another alignment.
 fn first_alignment_of_a_type(text: &Text<'_>) -> Option<usize> {
-    let mut around = Vec::new();
+    // The unfinished statement outside each open brace.
+    let mut outer_statements = Vec::new();
     let mut statement = Statement::default();
     let mut token = 0;
     while token < text.tokens.len() {
-        if let Some(end) = end_of_attribute(text, token) {
+        if let Some(end) = text.after_attribute(token) {
             if statement.is_realigned_by(text, token..end) {
+                // Inside brackets, the type may be a template's argument.
                 if !statement.open_brackets.is_empty() {
                     return Some(token);
                 }
@@ -31,8 +34,8 @@ fn first_alignment_of_a_type(text: &Text<'_>) -> Option<usize> {
             continue;
         }
         match text.tokens[token].first {
-            b'{' => around.push(std::mem::take(&mut statement)),
-            b'}' => statement = around.pop().unwrap_or_default(),
+            b'{' => outer_statements.push(std::mem::take(&mut statement)),
+            b'}' => statement = outer_statements.pop().unwrap_or_default(),
             b';' if statement.is_realigning_typedef(text) => return statement.alignment,
             b';' => statement = Statement::default(),
             b'(' | b')' | b'<' | b'>' => statement.add_bracket(text, token),
@@ -58,16 +61,18 @@ struct Statement {
     previous: usize,
 }
 
+/// Whether a statement gives a type a new name.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum StatementKind {
     Typedef,
+    /// It has the keyword `using`.
     Alias,
     #[default]
     Other,
 }
 
 impl Statement {
-    /// A `<` that only compares is closed by the parenthesis around it.
+    /// Opens or closes a bracket. A `<` that only compares is closed by the parenthesis around it.
     fn add_bracket(&mut self, text: &Text<'_>, token: usize) {
         match text.tokens[token].first {
             b')' => {
@@ -87,14 +92,15 @@ impl Statement {
         }
     }
 
-    fn is_realigned_by(&self, text: &Text<'_>, attribute: Range<usize>) -> bool {
+    /// Whether an attribute asks for an alignment, other than a class's own.
+    fn is_realigned_by(&self, text: &Text<'_>, mut attribute: Range<usize>) -> bool {
         let start = attribute.start;
-        if !text.words(attribute).any(asks_for_alignment) {
+        if !attribute.any(|token| text.asks_for_alignment(token)) {
             return false;
         }
-        let follows_keyword =
-            matches!(text.word(self.previous), b"struct" | b"class" | b"union" | b"enum");
-        // With no `typedef` so far, the brace may as well end a function.
+        let follows_keyword = text.is_class_keyword(self.previous);
+        // In `typedef struct { ... } __attribute__((aligned(8))) T`, the alignment is the class's
+        // own. With no `typedef` so far, the brace could just as well end a function.
         let follows_class = self.kind != StatementKind::Other
             && text.punctuation(self.previous) == b'}'
             && text.word(start) == b"__attribute__";
@@ -102,39 +108,17 @@ impl Statement {
         !(follows_keyword || follows_class || text.is_in_toolkit(start))
     }
 
-    /// The system's headers have some typedefs for their own use, under reserved names.
+    /// Whether the statement, which has ended, names a type with another alignment.
     fn is_realigning_typedef(&self, text: &Text<'_>) -> bool {
         let Some(alignment) = self.alignment else { return false };
         match self.kind {
             StatementKind::Typedef => {
-                !(text.is_foreign(alignment) && text.word(self.previous).starts_with(b"_"))
+                // The system's headers have some typedefs for their own use, under reserved names.
+                let has_reserved_name = text.word(self.previous).starts_with(b"_");
+                !(has_reserved_name && text.is_in_system_or_toolkit(alignment))
             }
             StatementKind::Alias => true,
             StatementKind::Other => false,
         }
-    }
-}
-
-pub(super) fn asks_for_alignment(word: &[u8]) -> bool {
-    matches!(word, b"aligned" | b"__aligned__" | b"align" | b"alignas")
-}
-
-/// The token after the attribute that starts at `token`, if one does.
-pub(super) fn end_of_attribute(text: &Text<'_>, token: usize) -> Option<usize> {
-    match text.tokens[token].first {
-        b'_' | b'a' => match text.word(token) {
-            b"__attribute__" | b"__attribute" | b"__declspec" | b"alignas" => {
-                Some(text.after_parentheses(token + 1))
-            }
-            _ => None,
-        },
-        b'[' if text.punctuation(token + 1) == b'[' => {
-            let mut end = token + 2;
-            while end < text.tokens.len() && text.punctuation(end) != b']' {
-                end = text.after_parentheses(end).max(end + 1);
-            }
-            Some(text.tokens.len().min(end + 2))
-        }
-        _ => None,
     }
 }

@@ -40,7 +40,7 @@ pub(crate) fn reason_not_to_split(
     if !has_each_kernel_once(units, interface) || !removals_are_confirmed(splitter, interface) {
         return Some(WholeReason::KernelsDiffer);
     }
-    if !units.iter().all(|unit| is_reach_known(unit)) {
+    if !units.iter().all(|unit| knows_what_kernels_reach(unit)) {
         return Some(WholeReason::UnknownReach);
     }
     None
@@ -57,19 +57,30 @@ fn variables<'a>(units: &[&'a Assembled]) -> impl Iterator<Item = &'a Variable> 
     units.iter().flat_map(|unit| &unit.footprint.variables)
 }
 
+/// The first variable whose value may change.
+///
 /// A variable is fixed only if it is declared so and no code writes to it. Being `const` is not
 /// enough, since a member may be `mutable`.
 fn changing_variable<'a>(units: &[&'a Assembled], interface: &Interface) -> Option<&'a str> {
-    let mut is_const: HashMap<_, _> =
-        interface.library_constants.iter().map(|symbol| (symbol, true)).collect();
-    is_const.extend(interface.variables.iter().map(|known| (&known.symbol, known.is_const)));
-    let changing = variables(units).find(|variable| {
-        let is_fixed = is_const.get(&variable.symbol).copied();
-        variable.usage == Use::Written || !is_fixed.unwrap_or(variable.literal.is_some())
-    });
-    changing.map(|variable| variable.symbol.as_str())
+    let mut is_const = HashMap::new();
+    for symbol in &interface.library_constants {
+        is_const.insert(symbol, true);
+    }
+    for variable in &interface.variables {
+        is_const.insert(&variable.symbol, variable.is_const);
+    }
+    for variable in variables(units) {
+        let is_literal = variable.literal.is_some();
+        let is_declared_fixed = is_const.get(&variable.symbol).copied().unwrap_or(is_literal);
+        if variable.usage == Use::Written || !is_declared_fixed {
+            return Some(&variable.symbol);
+        }
+    }
+    None
 }
 
+/// Finds a constant that has several users, one of which lets its address escape.
+///
 /// Each unit has its own copy of a constant. That shows once its address escapes, since the
 /// address can be compared, or a `mutable` member written through it.
 fn address_that_matters(units: &[&Assembled], interface: &Interface) -> Option<WholeReason> {
@@ -80,7 +91,8 @@ fn address_that_matters(units: &[&Assembled], interface: &Interface) -> Option<W
     }
     for unit in units {
         let used = unit.footprint.variables.iter().filter(|variable| variable.usage != Use::None);
-        for identity in used.map(identity).collect::<HashSet<_>>() {
+        let identities: HashSet<_> = used.map(identity).collect();
+        for identity in identities {
             *users.entry(identity).or_default() += 1;
         }
     }
@@ -92,12 +104,15 @@ fn address_that_matters(units: &[&Assembled], interface: &Interface) -> Option<W
     })
 }
 
+/// What is the same for the copies of a variable in all units: a literal's contents, or a symbol.
 fn identity(variable: &Variable) -> &String {
     variable.literal.as_ref().unwrap_or(&variable.symbol)
 }
 
-/// The compiler fits a function that it does not inline to all of its callers, and them to it. It
-/// can even work out the result, which rounds differently and leaves no copy to see.
+/// A function that is not inlined, and whose code depends on more than one unit.
+///
+/// The compiler fits such a function to all of its callers, and them to it. It can even work out
+/// the result, which rounds differently and leaves no copy of the function in the PTX.
 fn shared_callee<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     let mut callees = BTreeSet::new();
     for unit in units {
@@ -113,37 +128,59 @@ fn depends_on_other_units(callee: &str, units: &[&Assembled]) -> bool {
             callers.push(unit);
         }
     }
-    let [caller] = callers[..] else { return callers.len() > 1 };
-    // A declaration in one kernel's body can forbid inlining for the other kernels too.
-    let forbids_inlining = |unit: &&Assembled| unit.reached.not_inlined.contains(callee);
-    !forbids_inlining(caller) && units.iter().any(forbids_inlining)
+    match callers[..] {
+        [] => false,
+        // A declaration in one kernel's body can forbid inlining for the other kernels too.
+        [caller] => {
+            !forbids_inlining(caller, callee)
+                && units.iter().any(|unit| forbids_inlining(unit, callee))
+        }
+        _ => true,
+    }
 }
 
-/// The maths library's slow paths are fitted too, but always leave a copy. If all units have the
-/// same one, so has the whole file.
+fn forbids_inlining(unit: &Assembled, callee: &str) -> bool {
+    unit.reached.not_inlined.contains(callee)
+}
+
+/// A function of the maths library whose code differs between units.
+///
+/// The library's slow paths are fitted to their callers too, but always leave a copy in the PTX. If
+/// all units have the same copy, so has the whole file.
 fn refitted_library_function<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     let mut first_copies = HashMap::new();
-    let mut copies = units.iter().flat_map(|unit| &unit.footprint.library_functions);
-    let refitted =
-        copies.find(|(symbol, code)| first_copies.entry(*symbol).or_insert(*code) != code);
-    refitted.map(|(symbol, _)| symbol.as_str())
+    for unit in units {
+        for (symbol, code) in &unit.footprint.library_functions {
+            let first_copy = *first_copies.entry(symbol).or_insert(code);
+            if first_copy != code {
+                return Some(symbol);
+            }
+        }
+    }
+    None
 }
 
 fn has_each_kernel_once(units: &[&Assembled], interface: &Interface) -> bool {
     let mut expected: HashSet<_> = interface.kernels.iter().map(|kernel| &kernel.symbol).collect();
-    let mut built = units.iter().flat_map(|unit| &unit.kernels);
-    built.all(|kernel| expected.remove(&kernel.symbol)) && expected.is_empty()
+    for kernel in units.iter().flat_map(|unit| &unit.kernels) {
+        if !expected.remove(&kernel.symbol) {
+            return false;
+        }
+    }
+    expected.is_empty()
 }
 
 /// What a kernel reaches is known only if the kernel was found in the front end's C.
-fn is_reach_known(unit: &Assembled) -> bool {
+fn knows_what_kernels_reach(unit: &Assembled) -> bool {
     unit.kernels.iter().all(|kernel| unit.reached.has(&kernel.symbol))
 }
 
-/// The type pass puts a mark in place of each kernel's body. Where the mark shows in a kernel, the
-/// compiler agrees that those braces are its body, and so end its declaration.
+/// Whether the compiler agrees on where each removed kernel ends.
+///
+/// The type pass swaps each kernel's body for a numbered comment. If that shows in a kernel's PTX,
+/// those braces are indeed its body, and so end its declaration.
 fn removals_are_confirmed(splitter: &Splitter<'_>, interface: &Interface) -> bool {
     let instances = interface.kernels.iter().filter_map(|kernel| kernel.instance);
     let confirmed: HashSet<_> = instances.map(|instance| instance.definition).collect();
-    splitter.removed_definitions().all(|definition| confirmed.contains(&definition))
+    splitter.removed_definitions().iter().all(|definition| confirmed.contains(definition))
 }
