@@ -14,7 +14,6 @@ use proptest::{
 };
 
 use crate::{
-    report::Baseline,
     bundle::{Bundle, Frame},
     cpp::{Lines, Outline, Rendered, Text, includes::Directives, kernel_definition},
     environment::Environment,
@@ -24,8 +23,9 @@ use crate::{
     },
     model::with_launch_limits,
     plan::ArchRequest,
-    split::{Splitter, leak_between_bodies, realigned_type},
-    typing::{Interface, from_ptx, hollow_edits},
+    report::Baseline,
+    split::{Splitter, effect_between_bodies, realigned_type},
+    typing::{Interface, empty_body_edits, parameters_from_ptx},
 };
 
 const CASES: u32 = 300;
@@ -164,14 +164,14 @@ fn ptx() {
         as_text(|text| {
             let ptx = Ptx::parse(text);
             for entry in &ptx.entries {
-                let _ = from_ptx(entry.symbol, &entry.parameters());
-                let _ = entry.named_symbols();
+                let _ = parameters_from_ptx(entry.symbol, &entry.parameters());
+                let _ = entry.words_of_calls();
                 demangle(entry.symbol);
                 with_launch_limits(Default::default(), &entry.bounds(), HOPPER);
             }
             Footprint::of(&ptx);
             ptx.source_of(60);
-            ptx.without(ptx.entries.iter().map(|entry| entry.directives()));
+            ptx.without(ptx.entries.iter().map(|entry| entry.directives_range()));
         }),
     );
 }
@@ -200,11 +200,11 @@ fn preprocessed_source() {
     survives(include_bytes!("../fixtures/preprocessed.cup"), |bytes| {
         let text = Text::new(bytes, &[]);
         let outline = Outline::new(&text);
-        leak_between_bodies(&text);
+        effect_between_bodies(&text);
         realigned_type(&text);
         let splitter = Splitter::new(&text, &outline, None, 1);
         let units = splitter.units.iter().map(|unit| splitter.edits(unit));
-        for edits in units.chain([hollow_edits(&text, &outline, true, |_, _| None)]) {
+        for edits in units.chain([empty_body_edits(&text, &outline, true, |_, _| None)]) {
             let hidden = Rendered::new(&text, Lines::Hidden, "", &edits, "");
             hidden.locate(&text, "kernel-build-source", 3);
             Rendered::new(&text, Lines::Shown { strip: "/" }, "", &edits, "");

@@ -30,7 +30,7 @@ pub(super) fn check(
     check_variables(record, &from_variables)?;
 
     inputs.requests.included.spelled = record.header_names.clone();
-    inputs.requests.tested.is_open = record.tests_any_header;
+    inputs.requests.tested.could_be_any = record.tests_any_header;
     // Tested names are watched in the system's folders even where no such file exists. So this has
     // Cargo watch each place that `check_variables` looks at.
     inputs.requests.tested.spelled.extend(record.variable_headers.keys().cloned());

@@ -55,7 +55,7 @@ impl InputRecord {
         }
 
         let header_names = inputs.header_names();
-        let tests_any_header = inputs.requests.tested.is_open;
+        let tests_any_header = inputs.requests.tested.could_be_any;
         let mut existing_headers = inputs.files_named(&header_names);
         let mut tested_headers = inputs.files_named(&inputs.tested_names());
         if tests_any_header {

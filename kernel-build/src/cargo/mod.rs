@@ -8,4 +8,4 @@ mod out_dir;
 mod watch;
 
 pub(crate) use out_dir::Writer;
-pub(crate) use watch::{Named, watched_paths};
+pub(crate) use watch::{NamedPaths, watched_paths};

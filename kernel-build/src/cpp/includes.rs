@@ -29,13 +29,13 @@ pub(crate) struct Names {
     /// Those that can be read in the text.
     pub spelled: BTreeSet<String>,
     /// Whether macros put a name together from pieces, so that it could be any header's.
-    pub is_open: bool,
+    pub could_be_any: bool,
 }
 
 impl Names {
     pub(crate) fn add(&mut self, other: Self) {
         self.spelled.extend(other.spelled);
-        self.is_open |= other.is_open;
+        self.could_be_any |= other.could_be_any;
     }
 }
 
@@ -174,7 +174,7 @@ impl Directives {
     /// Adds all that looks like a file's name in `text` itself.
     fn add_likely_names(&self, text: &str, names: &mut Names) {
         // The operators `#` and `##` make names out of pieces.
-        names.is_open |= text.contains('#');
+        names.could_be_any |= text.contains('#');
         for (at, opening) in text.match_indices(['"', '<']) {
             let Some(name) = header_name(&text[at..]) else { continue };
             if opening == "<" {
@@ -183,7 +183,7 @@ impl Directives {
                     continue;
                 }
                 // Macros are expanded between angle brackets.
-                names.is_open |= words(name).any(|word| self.definitions.contains_key(word));
+                names.could_be_any |= words(name).any(|word| self.definitions.contains_key(word));
             }
             names.spelled.insert(name.to_owned());
         }
@@ -311,10 +311,10 @@ mod tests {
         let macros = "#define HAS(x) __has_include(x)\n#define CAN(x) HAS(x)\n\
                       #define NAME \"a.h\"\n#define TEXT(x) #x\n#define UNRELATED \"b.h\"\n";
         let plain = requests(&format!("{macros}#if CAN(NAME)")).tested;
-        assert!(!plain.is_open);
+        assert!(!plain.could_be_any);
         assert_eq!(Vec::from_iter(plain.spelled), ["a.h"]);
         let built = requests(&format!("{macros}#include TEXT(../c.h)"));
-        assert!(built.included.is_open && built.included.spelled.contains("../c.h"));
-        assert!(!built.tested.is_open && built.tested.spelled.is_empty());
+        assert!(built.included.could_be_any && built.included.spelled.contains("../c.h"));
+        assert!(!built.tested.could_be_any && built.tested.spelled.is_empty());
     }
 }

@@ -26,7 +26,7 @@ mod text;
 pub(crate) use outline::{Function, Outline, Role};
 pub(crate) use parameters::parameter_names;
 pub(crate) use placeholders::{
-    HELPER_STUB_MARK, INSTANCE_HASH, KERNEL_STUB_MARK, helper_stub, instance_prelude,
+    HELPER_PLACEHOLDER, INSTANCE_HASH, KERNEL_PLACEHOLDER, helper_placeholder, instance_prelude,
     kernel_placeholder,
 };
 pub(crate) use reached::Reached;

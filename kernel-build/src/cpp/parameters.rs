@@ -50,7 +50,7 @@ pub(crate) struct ParameterName {
     /// The name's token, or the token that a name would go before.
     pub token: usize,
     /// Whether the parameter has a name.
-    pub exists: bool,
+    pub is_named: bool,
     /// Whether it is a pack, as in `T... rest`.
     pub is_pack: bool,
 }
@@ -113,7 +113,7 @@ fn name_in(text: &Text<'_>, outline: &Outline, parameter: Range<usize>) -> Param
             _ if TYPE_KEYWORDS.contains(&word) => has_type = true,
             _ if !word.is_empty() => {
                 if has_type && !is_part_of_scoped_name(text, at) {
-                    return ParameterName { token: at, exists: true, is_pack };
+                    return ParameterName { token: at, is_named: true, is_pack };
                 }
                 has_type = true;
             }
@@ -131,7 +131,7 @@ fn name_in(text: &Text<'_>, outline: &Outline, parameter: Range<usize>) -> Param
         }
         at = outline.after(text, at);
     }
-    ParameterName { token: at.min(end), exists: false, is_pack }
+    ParameterName { token: at.min(end), is_named: false, is_pack }
 }
 
 /// Whether a word is like any of the names in `a::b::template c<int>`.
@@ -152,7 +152,7 @@ mod tests {
         let outline = Outline::new(&text);
         let mut shown = Vec::new();
         for name in parameter_names(&text, &outline, &outline.functions[0]) {
-            let caret = if name.exists { "" } else { "^" };
+            let caret = if name.is_named { "" } else { "^" };
             let spelling = String::from_utf8_lossy(text.spelling(name.token));
             let dots = if name.is_pack { "..." } else { "" };
             shown.push(format!("{caret}{spelling}{dots}"));

@@ -6,9 +6,9 @@
 use super::{Edit, Function};
 
 /// The comment in the PTX of a kernel that belongs to another unit.
-pub(crate) const KERNEL_STUB_MARK: &str = "// kernel-build: kernel of another unit";
+pub(crate) const KERNEL_PLACEHOLDER: &str = "// kernel-build: kernel of another unit";
 /// The comment in PTX that calls a function whose body was left out.
-pub(crate) const HELPER_STUB_MARK: &str = "// kernel-build: body left out";
+pub(crate) const HELPER_PLACEHOLDER: &str = "// kernel-build: body left out";
 
 /// A number that tells the instances of a kernel template apart, as a C++ expression.
 pub(crate) const INSTANCE_HASH: &str = "::__kb_hash(__PRETTY_FUNCTION__)";
@@ -25,14 +25,14 @@ pub(crate) fn instance_prelude(host_device: &str) -> String {
 
 /// The body, with its braces, for a kernel that belongs to another unit.
 pub(crate) fn kernel_placeholder() -> String {
-    format!("{{ asm volatile(\"{KERNEL_STUB_MARK}\"); }}")
+    format!("{{ asm volatile(\"{KERNEL_PLACEHOLDER}\"); }}")
 }
 
 /// Swaps a helper's body for a placeholder.
-pub(crate) fn helper_stub(helper: &Function) -> Edit {
+pub(crate) fn helper_placeholder(helper: &Function) -> Edit {
     // The loop never ends, so no return value is needed, whatever its type.
     Edit {
         tokens: helper.body.clone(),
-        text: format!("{{ for (;;) asm volatile(\"{HELPER_STUB_MARK}\"); }}"),
+        text: format!("{{ for (;;) asm volatile(\"{HELPER_PLACEHOLDER}\"); }}"),
     }
 }

@@ -47,8 +47,9 @@ pub(crate) struct Entry {
     pub number: Option<u64>,
     /// For a bit-field, its bits, counted from the start of its class.
     pub bits: Option<Range<u64>>,
-    /// The file's number in the PTX's `.file` table, and the line.
-    pub declared_at: (u64, u64),
+    /// The number of the `.file` that declares it; 0 if that is not known.
+    pub declared_file: u64,
+    pub declared_line: u64,
     pub children: Vec<Offset>,
 }
 
@@ -62,7 +63,7 @@ type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 impl Dwarf {
     /// Empty if the PTX has no debug information.
-    pub(crate) fn from_ptx(ptx: &Ptx<'_>) -> gimli::Result<Self> {
+    pub(crate) fn parameters_from_ptx(ptx: &Ptx<'_>) -> gimli::Result<Self> {
         let info = section_bytes(ptx, ".debug_info");
         let abbreviations = section_bytes(ptx, ".debug_abbrev");
         let abbreviations = gimli::DebugAbbrev::new(&abbreviations, LittleEndian);
@@ -129,7 +130,7 @@ impl Dwarf {
     }
 
     /// The class, union or enum that a value of the type holds in place, not behind a pointer.
-    pub(crate) fn held(&self, ty: Option<Offset>) -> Option<&Entry> {
+    pub(crate) fn held_by_value(&self, ty: Option<Offset>) -> Option<&Entry> {
         if self.holds_addresses(ty) {
             return None;
         }
@@ -197,7 +198,8 @@ impl Entry {
             offset: None,
             number: None,
             bits: None,
-            declared_at: (0, 0),
+            declared_file: 0,
+            declared_line: 0,
             children: Vec::new(),
         };
         let mut bit_field = BitField::default();
@@ -225,8 +227,8 @@ impl Entry {
                 (DW_AT_bit_size, _) => bit_field.width = number(&value),
                 (DW_AT_bit_offset, _) => bit_field.bits_above = number(&value),
                 (DW_AT_data_bit_offset, _) => bit_field.first_bit = number(&value),
-                (DW_AT_decl_file, _) => entry.declared_at.0 = number(&value).unwrap_or(0),
-                (DW_AT_decl_line, _) => entry.declared_at.1 = number(&value).unwrap_or(0),
+                (DW_AT_decl_file, _) => entry.declared_file = number(&value).unwrap_or(0),
+                (DW_AT_decl_line, _) => entry.declared_line = number(&value).unwrap_or(0),
                 _ => {}
             }
         }

@@ -42,7 +42,7 @@ pub(crate) struct Log<'a> {
 pub(crate) struct FunctionSpill<'a> {
     pub symbol: &'a str,
     /// The kernel that it was listed under. In optimised code, each kernel has its own copy.
-    pub after_kernel: &'a str,
+    pub kernel: &'a str,
     pub store_bytes: u32,
     pub load_bytes: u32,
 }
@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
         if store_bytes > 0 || load_bytes > 0 {
             self.log.spilling_functions.push(FunctionSpill {
                 symbol: self.function,
-                after_kernel: self.kernel,
+                kernel: self.kernel,
                 store_bytes,
                 load_bytes,
             });
@@ -199,7 +199,7 @@ mod tests {
         assert_eq!(outer.occupancy, None);
         let spill = FunctionSpill {
             symbol: "_Z3mixPKfi",
-            after_kernel: "outer",
+            kernel: "outer",
             store_bytes: 592,
             load_bytes: 732,
         };

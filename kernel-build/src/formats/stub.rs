@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 
 /// What a compile tells the host of one kernel or variable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stub {
+pub(crate) struct HostStub {
     /// Its symbol in the PTX.
     pub symbol: String,
     pub declared: Declared,
 }
 
-/// What a [`Stub`] is for.
+/// What a [`HostStub`] is for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Declared {
     Kernel {
@@ -36,7 +36,7 @@ pub(crate) enum Declared {
 }
 
 /// One for each kernel and instance, and then for each variable.
-pub(crate) fn stubs(text: &str) -> Vec<Stub> {
+pub(crate) fn stubs(text: &str) -> Vec<HostStub> {
     let file = StubFile::new(text);
     let mut stubs = Vec::new();
     for function in text.split("__device_stub_").skip(1) {
@@ -76,7 +76,7 @@ impl<'a> StubFile<'a> {
 
     /// Reads what follows a `__device_stub_`. Returns `None` for a declaration or a call, which
     /// launches nothing.
-    fn kernel(&self, function: &str) -> Option<Stub> {
+    fn kernel(&self, function: &str) -> Option<HostStub> {
         let (mangled, rest) = function.split_at(function.find('(')?);
         let (setup, launch) = rest.split_once("__cudaLaunch(((char *)")?;
         let expression = parenthesised(launch)?;
@@ -87,7 +87,7 @@ impl<'a> StubFile<'a> {
         types.retain(|character| !character.is_whitespace());
         let scoped_name = scoped_name(expression, symbol);
         let declared = Declared::Kernel { types, offsets, scoped_name };
-        Some(Stub { symbol: (*symbol).to_owned(), declared })
+        Some(HostStub { symbol: (*symbol).to_owned(), declared })
     }
 
     /// The parameters, followed by each typedef that they use, at any depth.
@@ -151,14 +151,14 @@ fn registration(arguments: &str) -> Option<Registration<'_>> {
 
 /// Reads `symbol,::name), 0, 4UL, 0, 0);`. The first number is 1 for `extern`, and the second is
 /// the size.
-fn variable(arguments: &str) -> Option<Stub> {
+fn variable(arguments: &str) -> Option<HostStub> {
     let (symbol, rest) = arguments.split_once(',')?;
     let (call, _) = rest.split_once(");")?;
     // The name may have commas in it, so the numbers are counted from the end.
     let mut numbers = call.rsplit(", ").skip(2);
     let bytes = number(numbers.next()?)?;
     let is_extern = numbers.next()? != "0";
-    Some(Stub { symbol: symbol.to_owned(), declared: Declared::Variable { bytes, is_extern } })
+    Some(HostStub { symbol: symbol.to_owned(), declared: Declared::Variable { bytes, is_extern } })
 }
 
 /// Reads the 8 from `Simple(__par1, 8UL);`.
@@ -204,15 +204,15 @@ mod tests {
             __cudaRegisterVariable(__T1, __shadow_var(elsewhere,::elsewhere), 1, 4UL, 0, 0); }";
         let types = "_Z1kcl(char__par0,_ZN1W4typeE__par1)typedeflong_ZN1W4typeE;".to_owned();
         let expected = [
-            Stub {
+            HostStub {
                 symbol: "k".into(),
                 declared: Declared::Kernel { types, offsets: vec![0, 8], scoped_name: None },
             },
-            Stub {
+            HostStub {
                 symbol: "_Z1vIiiE".into(),
                 declared: Declared::Variable { bytes: 4, is_extern: false },
             },
-            Stub {
+            HostStub {
                 symbol: "elsewhere".into(),
                 declared: Declared::Variable { bytes: 4, is_extern: true },
             },

@@ -28,7 +28,7 @@ impl Inputs {
         }
         let included = &self.requests.included;
         let mut headers = self.files_named(&included.spelled);
-        if included.is_open {
+        if included.could_be_any {
             headers.extend(self.all_headers());
         }
         headers.retain(|header| !self.files.contains(header) && equals_any(header, &files_read));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::with_launch_limits;
 use crate::{
-    cpp::{HELPER_STUB_MARK, Reached},
+    cpp::{HELPER_PLACEHOLDER, Reached},
     error::{Result, fail},
     formats::{
         demangle::demangle,
@@ -18,7 +18,7 @@ use crate::{
         ptx::{self, Function, Ptx},
         ptxas::{FunctionSpill, Log},
         spill_lines::spill_lines,
-        stub::Stub,
+        stub::HostStub,
     },
 };
 
@@ -30,7 +30,7 @@ pub(crate) struct Assembled {
     pub ptx_text: Option<Range<usize>>,
     pub kernels: Vec<BuiltKernel>,
     /// What nvcc's front end says of the kernels' parameters. Other compilers say nothing.
-    pub stubs: Vec<Stub>,
+    pub stubs: Vec<HostStub>,
     /// The symbols of what it defines in global and constant memory.
     pub variables: Vec<String>,
     /// What its kernels could have in common with those of another unit.
@@ -89,13 +89,13 @@ impl Assembled {
             kernels: kernels.collect::<Result<_>>()?,
             variables: ptx.variables.iter().map(|variable| variable.symbol.to_owned()).collect(),
             footprint: Footprint::of(ptx),
-            needs_missing_body: functions.any(|function| function.mentions(HELPER_STUB_MARK)),
+            needs_missing_body: functions.any(|function| function.mentions(HELPER_PLACEHOLDER)),
             ..Self::default()
         })
     }
 
     /// Takes those of `stubs` that are about this unit's kernels and variables.
-    pub(crate) fn keep_own_stubs(&mut self, mut stubs: Vec<Stub>) {
+    pub(crate) fn keep_own_stubs(&mut self, mut stubs: Vec<HostStub>) {
         let mut own: HashSet<_> = self.kernels.iter().map(|kernel| &kernel.symbol).collect();
         own.extend(&self.variables);
         stubs.retain(|stub| own.remove(&stub.symbol));
@@ -137,7 +137,7 @@ fn all_callees<'a>(kernel: &Function<'_>, ptx: &Ptx<'a>) -> BTreeSet<&'a str> {
     let mut pending = vec![kernel];
     while let Some(caller) = pending.pop() {
         let may_call_any = caller.calls_indirectly();
-        let named = caller.named_symbols();
+        let named = caller.words_of_calls();
         for function in &ptx.functions {
             let is_called = may_call_any || named.contains(function.symbol);
             if is_called && callees.insert(function.symbol) {
@@ -153,7 +153,7 @@ fn all_callees<'a>(kernel: &Function<'_>, ptx: &Ptx<'a>) -> BTreeSet<&'a str> {
 fn spill_of<'a>(callee: &str, kernel: &str, log: &'a Log<'_>) -> Option<&'a FunctionSpill<'a>> {
     let mut copies = log.spilling_functions.iter().filter(|spill| spill.symbol == callee);
     if log.listed_under.contains(&(kernel, callee)) {
-        return copies.find(|spill| spill.after_kernel == kernel);
+        return copies.find(|spill| spill.kernel == kernel);
     }
     copies.max_by_key(|spill| spill.store_bytes)
 }

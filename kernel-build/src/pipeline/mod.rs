@@ -14,7 +14,7 @@ use obtain::Obtained;
 pub(crate) use request::Request;
 
 use crate::{
-    cargo::{Named, Writer, watched_paths},
+    cargo::{NamedPaths, Writer, watched_paths},
     error::{Error, Result},
     formats::diagnostics::headline,
     inputs::Inputs,
@@ -82,7 +82,7 @@ fn tell_cargo(
         None => Inputs::of(session, &request.modules, &obtained.modules)?,
     };
     let files = [request.bundle.as_deref(), request.rules.baseline.as_deref()];
-    let named = Named {
+    let named = NamedPaths {
         files: files.into_iter().flatten().collect(),
         source_folders: &request.source_folders,
         label: &request.modules[0].name,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{cpp::Text, model::WholeReason};
 
 /// Why leaving out one body could change another, if it could.
-pub(crate) fn leak_between_bodies(text: &Text<'_>) -> Option<WholeReason> {
+pub(crate) fn effect_between_bodies(text: &Text<'_>) -> Option<WholeReason> {
     for friend in text.occurrences(b"friend") {
         if is_late_friend(text, friend) {
             return Some(WholeReason::LateFriend);

@@ -18,7 +18,7 @@ mod shared_memory;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use between_bodies::leak_between_bodies;
+pub(crate) use between_bodies::effect_between_bodies;
 use call_graph::{CallGraph, KernelEstimate};
 use grouping::{Item, group};
 pub(crate) use realigning::realigned_type;
@@ -26,7 +26,7 @@ pub(crate) use safety::{is_stateful, reason_not_to_split};
 
 use crate::{
     cpp::{
-        Edit, Function, INSTANCE_HASH, KERNEL_STUB_MARK, Outline, Role, Text, helper_stub,
+        Edit, Function, INSTANCE_HASH, KERNEL_PLACEHOLDER, Outline, Role, Text, helper_placeholder,
         kernel_placeholder,
     },
     typing::Instance,
@@ -38,7 +38,7 @@ pub(crate) fn shared_memory_aligner(global: &str, shared: &str, alignment: u64) 
     format!(
         "extern \"C\" {global} void __kb_align() {{ \
          alignas({alignment}) extern {shared} char __kb_aligned[]; \
-         asm volatile(\"{KERNEL_STUB_MARK} %0\" :: \"l\"(__kb_aligned)); }}\n"
+         asm volatile(\"{KERNEL_PLACEHOLDER} %0\" :: \"l\"(__kb_aligned)); }}\n"
     )
 }
 
@@ -110,7 +110,7 @@ impl<'a> Splitter<'a> {
                 continue;
             }
             match (function.role, unit.kernels.get(&index)) {
-                (Role::Helper, _) => edits.push(helper_stub(function)),
+                (Role::Helper, _) => edits.push(helper_placeholder(function)),
                 (Role::Kernel, Some(hashes)) if hashes.is_empty() => {}
                 (Role::Kernel, Some(hashes)) => edits.extend(only_instances(function, hashes)),
                 (Role::Kernel, None) => edits.push(self.without_kernel(function)),

@@ -12,7 +12,7 @@ use super::{
     symbols::{is_in_cudas_libraries, is_static_local, is_template_instance},
 };
 use crate::{
-    formats::stub::{Declared, Stub},
+    formats::stub::{Declared, HostStub},
     model::Assembled,
 };
 
@@ -45,7 +45,7 @@ impl<'a> RealCompile<'a> {
     }
 
     /// For relocatable code, which is not assembled yet.
-    pub(crate) fn of_stubs(stubs: &'a [Stub]) -> Self {
+    pub(crate) fn of_stubs(stubs: &'a [HostStub]) -> Self {
         let mut real = Self { declared: by_symbol(stubs), ..Self::default() };
         for stub in stubs {
             match stub.declared {
@@ -95,7 +95,7 @@ impl Interface {
         for symbol in self.missing_variables(real) {
             self.variables.push(VariableInterface {
                 symbol: symbol.to_owned(),
-                name: Name::of(symbol),
+                name: Name::of_symbol(symbol),
                 ty: Err("its type could not be measured".to_owned()),
                 is_const: false,
             });
@@ -131,7 +131,7 @@ impl Interface {
     }
 }
 
-fn by_symbol(stubs: &[Stub]) -> HashMap<&str, &Declared> {
+fn by_symbol(stubs: &[HostStub]) -> HashMap<&str, &Declared> {
     stubs.iter().map(|stub| (stub.symbol.as_str(), &stub.declared)).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use super::comments::DEFINITION_PREFIX;
 use crate::cpp::{
-    Edit, Function, INSTANCE_HASH, Outline, Role, Text, helper_stub, parameter_names,
+    Edit, Function, INSTANCE_HASH, Outline, Role, Text, helper_placeholder, parameter_names,
 };
 
 /// Starts the names that unnamed parameters are given.
@@ -28,7 +28,7 @@ pub(crate) fn empty_body_edits(
     let mut kernel_count = 0;
     for function in outline.functions.iter().filter(|function| !function.body.is_empty()) {
         if function.role == Role::Helper {
-            edits.push(helper_stub(function));
+            edits.push(helper_placeholder(function));
             continue;
         }
         let number = kernel_count;
@@ -55,7 +55,7 @@ fn probe_parameters(
 ) -> String {
     let mut code = String::new();
     for (index, parameter) in parameter_names(text, outline, kernel).iter().enumerate() {
-        let name = if parameter.exists {
+        let name = if parameter.is_named {
             String::from_utf8_lossy(text.word(parameter.token)).into_owned()
         } else {
             let name = format!("{UNNAMED_PREFIX}{index}");

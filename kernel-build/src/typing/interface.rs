@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Name, probe::Probe, unknowns::Unknown};
 use crate::formats::{
     dwarf::Offset,
-    stub::{Declared, Stub},
+    stub::{Declared, HostStub},
 };
 
 /// All that Rust code needs to know to use a module.
@@ -20,9 +20,9 @@ pub(crate) struct Interface {
     pub library_constants: Vec<String>,
     /// The classes and enums that the kernels and variables use, by name.
     pub types: Definitions,
-    pub notes: Vec<TypeWarning>,
+    pub warnings: Vec<TypeWarning>,
     /// The stubs of the compile that all this was read from, until the real one confirms them.
-    pub(super) stubs: Vec<Stub>,
+    pub(super) stubs: Vec<HostStub>,
     /// What another round could measure.
     pub(super) unknowns: Vec<Unknown>,
 }
@@ -73,7 +73,7 @@ impl Interface {
     ///
     /// They also give the probes the qualified name of an `extern "C"` kernel in a namespace,
     /// which its symbol lacks.
-    pub(crate) fn set_stubs(&mut self, stubs: Vec<Stub>) {
+    pub(crate) fn set_stubs(&mut self, stubs: Vec<HostStub>) {
         let mut scoped_names = HashMap::new();
         for stub in &stubs {
             if let Declared::Kernel { scoped_name: Some(name), .. } = &stub.declared {
@@ -97,7 +97,7 @@ impl Interface {
         extend_with_new(&mut self.kernels, other.kernels, |kernel| &kernel.symbol);
         extend_with_new(&mut self.variables, other.variables, |variable| &variable.symbol);
         self.library_constants.extend(other.library_constants);
-        self.notes.extend(other.notes);
+        self.warnings.extend(other.warnings);
         self.stubs.extend(other.stubs);
         Ok(())
     }

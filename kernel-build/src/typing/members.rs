@@ -121,7 +121,7 @@ impl<'a> Members<'a> {
 
 /// Whether `ty` is a class with no data members, or an array of such.
 pub(super) fn is_empty_class(dwarf: &Dwarf, ty: Option<Offset>) -> bool {
-    let Some(held) = dwarf.held(ty) else { return false };
+    let Some(held) = dwarf.held_by_value(ty) else { return false };
     held.tag != DW_TAG_enumeration_type && Members::list_of(dwarf, held).is_empty()
 }
 
@@ -151,7 +151,7 @@ impl ClassSearch {
         let mut found = (self.test)(dwarf, class);
         for member in Members::list_of(dwarf, class) {
             if depth < limits::TYPE_NESTING
-                && let Some(inner) = dwarf.held(member.entry.ty)
+                && let Some(inner) = dwarf.held_by_value(member.entry.ty)
             {
                 found |= self.search(dwarf, inner, depth + 1);
             }

@@ -97,12 +97,10 @@ mod spelling;
 mod symbols;
 mod unknowns;
 
-pub(crate) use confirm::RealCompile as Real;
-pub(crate) use empty_bodies::empty_body_edits as hollow_edits;
-pub(crate) use interface::{
-    Instance, Interface, KernelInterface, TypeWarning as Note, VariableInterface,
-};
+pub(crate) use confirm::RealCompile;
+pub(crate) use empty_bodies::empty_body_edits;
+pub(crate) use interface::{Instance, Interface, KernelInterface, TypeWarning, VariableInterface};
 pub(crate) use naming::Name;
 pub(crate) use probe_code::Probes;
 pub(crate) use rounds::in_rounds;
-pub(crate) use signature::{check_against_ptx, from_ptx};
+pub(crate) use signature::{check_against_ptx, parameters_from_ptx};

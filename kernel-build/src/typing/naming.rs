@@ -30,7 +30,7 @@ pub(crate) struct Name {
 
 impl Name {
     /// The name of a symbol, with any enumerators left as numbers.
-    pub(crate) fn of(symbol: &str) -> Self {
+    pub(crate) fn of_symbol(symbol: &str) -> Self {
         Self { full: demangle(symbol), short: None }
     }
 }
@@ -70,7 +70,7 @@ impl Namer {
                 return name;
             }
         }
-        Name::of(symbol)
+        Name::of_symbol(symbol)
     }
 
     /// Rewrites each `(Act)1` as `Act::Gelu`, and each other cast as the bare number.

@@ -18,7 +18,7 @@ use super::{
     unknowns::{Unknown, UnknownFinder},
 };
 use crate::{
-    cpp::KERNEL_STUB_MARK,
+    cpp::KERNEL_PLACEHOLDER,
     error::{Error, Result},
     formats::{
         demangle::{demangle_with_casts, parameter_list},
@@ -30,7 +30,7 @@ use crate::{
 impl Interface {
     /// Reads the PTX of one round, or PTX that the user gave as input.
     pub(crate) fn read(ptx: &Ptx<'_>) -> Result<Self> {
-        let dwarf = Dwarf::from_ptx(ptx).map_err(|cause| {
+        let dwarf = Dwarf::parameters_from_ptx(ptx).map_err(|cause| {
             Error::new(format!("the debug information cannot be read: {cause}"))
         })?;
         let entries = entries_by_symbol(&dwarf);
@@ -43,7 +43,7 @@ impl Interface {
             interface: Self::default(),
         };
         for kernel in &ptx.entries {
-            if kernel.symbol == PROBE_KERNEL || kernel.mentions(KERNEL_STUB_MARK) {
+            if kernel.symbol == PROBE_KERNEL || kernel.mentions(KERNEL_PLACEHOLDER) {
                 continue;
             }
             if let Some(entry) = entries.get(kernel.symbol) {
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
         self.interface.kernels.push(KernelInterface {
             symbol: symbol.to_owned(),
             name: self.converter.namer.name_of_symbol(symbol),
-            location: ptx.location(entry.declared_at.0, entry.declared_at.1).unwrap_or_default(),
+            location: ptx.location(entry.declared_file, entry.declared_line).unwrap_or_default(),
             instance,
             parameters,
         });
@@ -173,7 +173,7 @@ impl<'a> Reader<'a> {
             interface.unknowns.push(Unknown::new(Probe::describing_type(name)));
         }
         interface.unknowns.extend(self.unknown_finder.finish());
-        (interface.types, interface.notes) = self.converter.finish();
+        (interface.types, interface.warnings) = self.converter.finish();
         interface.kernels.sort_by_cached_key(|kernel| {
             let definition = kernel.instance.map(|instance| instance.definition);
             (definition, kernel.location.clone(), kernel.symbol.clone())

@@ -165,7 +165,7 @@ impl<Compile: Fn(&Probes) -> Result<Interface>> Rounds<Compile> {
                 reasons.insert(subject, reason);
             }
         }
-        for warning in &mut self.interface.notes {
+        for warning in &mut self.interface.warnings {
             if let Some(reason) = reasons.get(&warning.cause) {
                 warning.text += &format!("; the compiler says: {reason}");
             }

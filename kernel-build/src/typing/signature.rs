@@ -46,7 +46,10 @@ fn is_same_kind(ty: &Type, actual: &ptx::Parameter) -> bool {
 }
 
 /// The best signature that PTX alone gives: numbers by their size, and structs as bytes.
-pub(crate) fn from_ptx(symbol: &str, actual: &[ptx::Parameter]) -> Result<Vec<Parameter>, String> {
+pub(crate) fn parameters_from_ptx(
+    symbol: &str,
+    actual: &[ptx::Parameter],
+) -> Result<Vec<Parameter>, String> {
     let mut parameters = Vec::new();
     for parameter in actual {
         let Some((ty, spelling)) = type_and_spelling(parameter) else {

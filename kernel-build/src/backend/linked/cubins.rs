@@ -90,7 +90,7 @@ impl LinkCubins<'_> {
             return text;
         }
         let ptx = Ptx::parse(&text);
-        ptx.without(ptx.entries.iter().map(|entry| entry.directives()))
+        ptx.without(ptx.entries.iter().map(|entry| entry.directives_range()))
     }
 
     /// `cubins` are in the order of the objects.

@@ -25,7 +25,7 @@ use crate::{
     formats::diagnostics,
     model::WholeReason,
     paths::display_name,
-    typing::Real,
+    typing::RealCompile,
 };
 
 /// What the linker is given.
@@ -111,7 +111,7 @@ fn compile_part(nvcc_job: &NvccJob<'_>, link: Link, index: usize, file: &Path) -
         Jobs::join(|| types.beside_compile(&guess), || front.whole_to(output, job.priority()));
     let Stored { data: finished, bytes: code } = code?;
     let compiled = Compiled {
-        interface: types.confirmed_or_slow(guess?, &Real::of_stubs(&finished.stubs))?,
+        interface: types.confirmed_or_slow(guess?, &RealCompile::of_stubs(&finished.stubs))?,
         warnings: [preprocessed.warnings.clone(), diagnostics::warnings(&finished.log)].concat(),
         inputs: front.text.inputs(),
         ..Compiled::default()

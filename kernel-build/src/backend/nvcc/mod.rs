@@ -16,8 +16,8 @@ use crate::{
     error::Result,
     exec::{Jobs, Priority},
     model::WholeReason,
-    split::{leak_between_bodies, whole_cost},
-    typing::Real,
+    split::{effect_between_bodies, whole_cost},
+    typing::RealCompile,
 };
 
 pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
@@ -80,7 +80,7 @@ impl CompileFile<'_> {
         } else if let Guess::Realigned(place) = guess {
             Some(WholeReason::RealignedType(place.clone()))
         } else {
-            leak_between_bodies(&front.text)
+            effect_between_bodies(&front.text)
         }
     }
 }
@@ -97,6 +97,6 @@ fn compile_whole(
         Jobs::join(|| types.beside_compile(guess), || front.unit(&[], "", wanted, priority));
     // The real compile's error comes first, since it is about the code as the user wrote it.
     let unit = unit?;
-    let interface = types.confirmed_or_slow(guess?, &Real::of([&unit.data]))?;
+    let interface = types.confirmed_or_slow(guess?, &RealCompile::of([&unit.data]))?;
     Ok(Compiled::whole(unit, interface, reason))
 }

@@ -14,7 +14,7 @@ use crate::{
     exec::{Jobs, Priority},
     model::{Assembled, WholeReason},
     split::{Splitter, reason_not_to_split, shared_memory_aligner},
-    typing::{Instance, Real},
+    typing::{Instance, RealCompile},
 };
 
 pub(super) enum Outcome {
@@ -45,7 +45,7 @@ pub(super) fn compile(
     };
 
     let assembled: Vec<_> = units.iter().map(|unit| &unit.data).collect();
-    let real = Real::of(assembled.iter().copied());
+    let real = RealCompile::of(assembled.iter().copied());
     let Some(interface) = types.confirmed(guess.clone(), &real)? else {
         return Ok(Outcome::StaysWhole(WholeReason::TypesNeedBodies));
     };

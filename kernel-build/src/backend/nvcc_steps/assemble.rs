@@ -9,7 +9,7 @@ use crate::{
         job::{Purpose, Wanted},
     },
     cache::{Context, Step, Stored},
-    cpp::KERNEL_STUB_MARK,
+    cpp::KERNEL_PLACEHOLDER,
     error::Result,
     exec::{Scratch, run},
     formats::{
@@ -53,10 +53,10 @@ impl Assembler<'_> {
         // If other code still names a kernel that is cut out, ptxas fails and the file stays whole.
         let mut unwanted = Vec::new();
         for entry in &whole.entries {
-            if entry.mentions(KERNEL_STUB_MARK) {
+            if entry.mentions(KERNEL_PLACEHOLDER) {
                 unwanted.push(entry.range.clone());
             } else if self.wanted.purpose == Purpose::WithoutBounds {
-                unwanted.push(entry.directives());
+                unwanted.push(entry.directives_range());
             }
         }
         let text = whole.without(unwanted.into_iter());

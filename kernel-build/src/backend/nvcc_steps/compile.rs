@@ -14,7 +14,7 @@ use crate::{
     cpp::Reached,
     error::Result,
     exec::{Scratch, run},
-    formats::stub::{Stub, stubs},
+    formats::stub::{HostStub, stubs},
     toolkit::{Nvcc, Version},
 };
 
@@ -66,7 +66,7 @@ impl Finish for Output {
 pub(in crate::backend) struct Finished<T> {
     pub product: T,
     pub log: String,
-    pub stubs: Vec<Stub>,
+    pub stubs: Vec<HostStub>,
     pub reached: Reached,
 }
 

@@ -15,7 +15,7 @@ use crate::{
     formats::ptx::Ptx,
     limits,
     split::{Splitter, realigned_type},
-    typing::{self, Interface, Probes, Real, hollow_edits},
+    typing::{self, Interface, Probes, RealCompile, empty_body_edits},
 };
 
 /// A debug compile takes time in the square of its kernels, so a huge file gets several.
@@ -83,7 +83,7 @@ impl<'a> TypePass<'a> {
     pub(in crate::backend) fn confirmed(
         &self,
         guess: Guess,
-        real: &Real<'_>,
+        real: &RealCompile<'_>,
     ) -> Result<Option<Interface>> {
         let Guess::Typed(mut interface) = guess else { return Ok(None) };
         let missing = interface.missing_variables(real);
@@ -100,7 +100,7 @@ impl<'a> TypePass<'a> {
     pub(in crate::backend) fn confirmed_or_slow(
         &self,
         guess: Guess,
-        real: &Real<'_>,
+        real: &RealCompile<'_>,
     ) -> Result<Interface> {
         if let Some(interface) = self.confirmed(guess, real)? {
             return Ok(interface);
@@ -149,7 +149,7 @@ impl<'a> TypePass<'a> {
     /// `leave_out` gives the edit for a kernel, by its number, that belongs to another part.
     fn emptying_edits(&self, leave_out: impl Fn(usize, &Function) -> Option<Edit>) -> Vec<Edit> {
         let front = self.front;
-        hollow_edits(&front.text, &front.outline, front.can_split_templates(), leave_out)
+        empty_body_edits(&front.text, &front.outline, front.can_split_templates(), leave_out)
     }
 
     /// Types the file with `edits`, in as many rounds as its types need.
@@ -200,7 +200,7 @@ impl<'a> TypePass<'a> {
         let unedited = self.front.render("", &[], "");
         let outcome = self.front.compile(context, &unedited, &arguments, Output::Ptx);
         if let Some(finished) = unless_rejected(outcome)? {
-            limits::check_kernel_count(Real::of_stubs(&finished.data.stubs).kernel_count())?;
+            limits::check_kernel_count(RealCompile::of_stubs(&finished.data.stubs).kernel_count())?;
         }
         Ok(())
     }

@@ -153,7 +153,7 @@ impl Search {
     /// The files that new names or new folders lead to.
     fn find_more(&mut self, requests: Requests) -> BTreeSet<PathBuf> {
         let Requests { included, tested, .. } = requests;
-        let any_name_is_possible = included.is_open || tested.is_open;
+        let any_name_is_possible = included.could_be_any || tested.could_be_any;
         for name in included.spelled.into_iter().chain(tested.spelled) {
             if self.known_names.insert(name.clone()) {
                 self.names.push(PathBuf::from(name));

@@ -13,7 +13,7 @@ use crate::{
     formats::ptx::Ptx,
     model::{Assembled, WholeReason},
     plan::{Backend, ModulePlan},
-    typing::{Interface, KernelInterface, Name, check_against_ptx, from_ptx},
+    typing::{Interface, KernelInterface, Name, check_against_ptx, parameters_from_ptx},
 };
 
 pub(super) fn compile(job: Job<'_>) -> Result<Stored<Compiled>> {
@@ -83,13 +83,13 @@ fn fill_in_from_ptx(
             {
                 Ok(known)
             }
-            _ => from_ptx(&built.symbol, &built.parameters),
+            _ => parameters_from_ptx(&built.symbol, &built.parameters),
         };
         // The lines of PTX that was made from another file would mislead.
         let line = if module.backend == Backend::Ptx { line } else { 0 };
         interface.kernels.push(KernelInterface {
             symbol: built.symbol.clone(),
-            name: Name::of(&built.symbol),
+            name: Name::of_symbol(&built.symbol),
             location: Location { file: module.name.clone(), line },
             instance: None,
             parameters,

@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// The paths that the build script names, besides its sources.
-pub(crate) struct Named<'a> {
+pub(crate) struct NamedPaths<'a> {
     /// The bundle and the baseline.
     pub files: Vec<&'a Path>,
     /// The folders in which any new `.cu` file is a new source.
@@ -44,7 +44,7 @@ pub(crate) struct Named<'a> {
 pub(crate) fn watched_paths(
     session: &Session,
     inputs: &Inputs,
-    named: &Named<'_>,
+    named: &NamedPaths<'_>,
 ) -> BTreeSet<PathBuf> {
     let mut list = WatchList::new(session);
     for tool in session.tool_files() {
@@ -120,7 +120,7 @@ fn watch_headers_one_by_one(list: &mut WatchList<'_>, folders: BTreeSet<PathBuf>
         list.add_file(&duplicate, Owner::User);
     }
     // If macros put together a name for `__has_include`, a new file of any name may be the one.
-    if inputs.requests.tested.is_open {
+    if inputs.requests.tested.could_be_any {
         for folder in &in_these_folders.folders {
             list.add_new_files_below(folder);
         }

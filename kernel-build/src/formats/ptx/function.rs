@@ -39,7 +39,7 @@ impl Function<'_> {
     }
 
     /// The words of its call instructions, among which are the symbols of its callees.
-    pub(crate) fn named_symbols(&self) -> HashSet<&str> {
+    pub(crate) fn words_of_calls(&self) -> HashSet<&str> {
         let bytes = self.body.as_bytes();
         let mut symbols = HashSet::new();
         for start in memmem::find_iter(bytes, "call") {
@@ -77,7 +77,7 @@ impl Function<'_> {
     }
 
     /// Where the directives between the parameters and the body lie in the PTX text.
-    pub(crate) fn directives(&self) -> Range<usize> {
+    pub(crate) fn directives_range(&self) -> Range<usize> {
         let end = self.range.start + self.header.len();
         match self.header.rfind(')') {
             Some(parenthesis) => self.range.start + parenthesis + 1..end,

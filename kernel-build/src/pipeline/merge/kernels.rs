@@ -101,7 +101,7 @@ impl<'a> Kernels<'a> {
     fn describe(&self, kernel: &CompiledKernel<'_>, types: &Definitions) -> Kernel {
         let name = match kernel.interface {
             Some(interface) => interface.name.clone(),
-            None => Name::of(&kernel.built.symbol),
+            None => Name::of_symbol(&kernel.built.symbol),
         };
         Kernel {
             name: name.full,

@@ -6,7 +6,7 @@ use kernel_manifest::{Arch, Definitions, Kernel, Type, Variable};
 
 use crate::{
     error::{Result, fail},
-    typing::{Interface, Note},
+    typing::{Interface, TypeWarning},
 };
 
 /// The types of the archs that have been added so far.
@@ -15,13 +15,13 @@ pub(super) struct Types {
     definitions: Definitions,
     /// The first arch that had each type, for the message if another arch disagrees.
     first_archs: BTreeMap<String, Arch>,
-    notes: Vec<Note>,
+    warnings: Vec<TypeWarning>,
 }
 
 impl Types {
     /// Adds the types of one arch.
     pub(super) fn add(&mut self, arch: Arch, interface: &Interface) -> Result<()> {
-        self.notes.extend_from_slice(&interface.notes);
+        self.warnings.extend_from_slice(&interface.warnings);
         for (name, definition) in &interface.types {
             let first_arch = *self.first_archs.entry(name.clone()).or_insert(arch);
             let earlier =
@@ -58,12 +58,12 @@ impl Types {
         }
     }
 
-    /// The type pass's notes about the types that are kept.
+    /// The type pass's warnings about the types that are kept.
     pub(super) fn warnings(&self, module_name: &str) -> Vec<String> {
         let mut warnings = Vec::new();
-        for note in &self.notes {
-            if self.definitions.contains_key(&note.owner) {
-                warnings.push(format!("{module_name}: {}", note.text));
+        for warning in &self.warnings {
+            if self.definitions.contains_key(&warning.owner) {
+                warnings.push(format!("{module_name}: {}", warning.text));
             }
         }
         warnings
