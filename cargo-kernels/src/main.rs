@@ -60,10 +60,22 @@ fn main() -> ExitCode {
     match run(command) {
         Ok(code) => code,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", with_causes(&error));
             ExitCode::from(2)
         }
     }
+}
+
+/// The error and its causes on one line. An error of `kernel-build` already quotes its own.
+fn with_causes(error: &anyhow::Error) -> String {
+    let mut parts = Vec::new();
+    for cause in error.chain() {
+        parts.push(cause.to_string());
+        if cause.is::<kernel_build::Error>() {
+            break;
+        }
+    }
+    parts.join(": ")
 }
 
 fn run(command: Command) -> Result<ExitCode> {

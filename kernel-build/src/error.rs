@@ -1,6 +1,11 @@
 //! The one error type.
 
-use std::{fmt, io, path::Path, sync::Arc};
+use std::{
+    fmt, io,
+    panic::{RefUnwindSafe, UnwindSafe},
+    path::Path,
+    sync::Arc,
+};
 
 /// Why a build failed: the compilers' own text for each failing file, or a fault in the set-up.
 ///
@@ -107,6 +112,10 @@ impl PartialEq for Error {
 }
 
 impl Eq for Error {}
+
+// The source is never changed, so a panic cannot leave it half updated.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -30,6 +30,11 @@ pub(crate) fn check_encoding(path: &Path, root: &Path) -> Result<()> {
     fail!("{} is saved as {encoding}; save it as UTF-8", display_name(path, root))
 }
 
+/// Takes off the mark that some editors put at the start of UTF-8 text.
+pub(crate) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
 pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value)
         .map_err(|cause| Error::new(format!("cannot write JSON: {cause}")).caused_by(cause))

@@ -178,7 +178,6 @@ mod split;
 mod toolkit;
 mod typing;
 
-pub use api::Setup;
 pub use api::{Build, Source};
 pub use error::Error;
 pub use kernel_manifest::{

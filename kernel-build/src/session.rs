@@ -129,8 +129,8 @@ impl Session {
         self.gpus.get_or_init(|| local_gpus(&self.environment))
     }
 
-    /// nvcc or NVRTC, whichever decides the archs that the module can have.
-    pub(crate) fn compiler(&self, module: &ModulePlan) -> Result<About> {
+    /// The release and the archs of the module's toolkit, as its nvcc or its NVRTC gives them.
+    pub(crate) fn toolkit_for(&self, module: &ModulePlan) -> Result<About> {
         if module.backend.uses_nvcc() {
             return Ok(self.nvcc(module)?.about.clone());
         }
@@ -139,7 +139,7 @@ impl Session {
 
     /// The name and version of the tool that reads the module's files, as messages give it.
     pub(crate) fn compiler_name(&self, module: &ModulePlan) -> Result<String> {
-        let About { name, version, .. } = self.compiler(module)?;
+        let About { name, version, .. } = self.toolkit_for(module)?;
         Ok(match module.backend.compiler() {
             Tool::Nvcc | Tool::Nvrtc => name,
             Tool::Nvvm => format!("libNVVM {version}"),

@@ -14,7 +14,7 @@ macro_rules! growing_struct {
             $($(#[$field_attribute:meta])* pub $field:ident: $ty:ty,)*
         }
 
-        pub struct $fields:ident;
+        hidden twin: $fields:ident
     ) => {
         $(#[$attribute])*
         #[non_exhaustive]
@@ -66,12 +66,12 @@ growing_struct! {
         pub occupancy: Option<Occupancy>,
     }
 
-    pub struct ResourcesFields;
+    hidden twin: ResourcesFields
 }
 
 growing_struct! {
     /// How full a kernel can keep one multiprocessor, with no dynamic shared memory.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Occupancy {
         /// Resident warps over the most that the multiprocessor holds, rounded down.
@@ -80,7 +80,7 @@ growing_struct! {
         pub block: u32,
     }
 
-    pub struct OccupancyFields;
+    hidden twin: OccupancyFields
 }
 
 impl Resources {

@@ -85,7 +85,7 @@ pub enum Shape {
     Enum(Scalar, Vec<Enumerator>),
     /// A CUDA type such as `float4`, which `kernel_runtime::types` has under this name.
     Provided(String),
-    /// Declared but never defined.
+    /// Rust can only point to it: it is never defined, or its layout could not be measured.
     Opaque,
 }
 

@@ -26,9 +26,9 @@ pub enum ErrorKind {
     Load,
     /// The kernel or variable was compiled out for this GPU's arch.
     NotOnThisArch,
-    /// No kernel has the name.
+    /// No kernel has the name, or several overloads do.
     UnknownKernel,
-    /// The kernel's parameters are not the ones asked for.
+    /// A kernel's parameters are not the ones asked for, or a variable has another size.
     SignatureMismatch,
     /// The grid, block, cluster or shared memory is more than the kernel or the GPU allows.
     Shape,

@@ -8,6 +8,18 @@
 //! for all our uses, and cudarc waits for it before its own work and before the free. The read
 //! event would not do, since it forgets each reader when the next one comes.
 //!
+//! cudarc waits for these events only while a handle's *ordering is on*. The handle *counts* the
+//! live streams that it created, and ordering is on while there is one. It does not count the
+//! default stream, per-thread streams, or *borrowed* ones that were made from a raw stream. So
+//! before we use a buffer, we make up for that:
+//!
+//! | The buffer's home | The launch is on | We |
+//! |---|---|---|
+//! | The default stream, with ordering off | That stream | Need no events |
+//! | Any stream, with ordering on | That stream | Wait and record |
+//! | An uncounted stream but the default | That stream | Turn ordering on, wait and record |
+//! | Any stream | Another stream | Turn it on in both handles, wait and record |
+//!
 //! Each reliance has a test of its name in `tests/tests/ordering/cudarc.rs`:
 //!
 //! - `uses_and_frees_wait_for_the_write_event`, whatever recorded it.

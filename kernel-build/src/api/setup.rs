@@ -65,7 +65,7 @@ impl Setup {
         let gpus = local_gpus(&environment);
         Self {
             archs: default_archs(&environment, compiler, &gpus),
-            toolkit_version: compiler.map(|about| (about.version.0, about.version.1)),
+            toolkit_version: compiler.map(|about| (about.version.major, about.version.minor)),
             nvcc: nvcc.map(found_tool),
             nvrtc: nvrtc.map(found_tool),
             host_compiler: host.map(|host| FoundTool { name: host.version, path: host.path }),

@@ -103,7 +103,8 @@ impl Source {
     /// wrapper its names and types. Needs `nvcc`.
     ///
     /// Fixed-width integers, half, bf16 and fp8 are known. Other types can be defined first, in
-    /// the same text: `struct P { float x, y; }; shift(P* points)`.
+    /// the same text: `struct P { float x, y; }; shift(P* points)`. The kernel's own declaration
+    /// must then be on one line.
     pub fn signature(&mut self, declaration: &str) -> &mut Self {
         self.signatures.push(declaration.to_owned());
         self

@@ -32,21 +32,25 @@ pub(crate) fn compile(
     let mut results = Vec::new();
     for job in jobs {
         let mut compiled = run_with_hints(job)?;
-        if let Some(module) = &linked::module_for_ptx(job) {
-            let target = TargetPlan { cubin: false, ..job.target };
-            linked::add_ptx(&mut compiled, run_with_hints(Job { module, target, ..job }))?;
-        }
+        add_ptx_of_linked_module(job, &mut compiled)?;
         results.push(compiled);
     }
     Ok(results)
+}
+
+/// A plain link makes no PTX. If some is asked for, it takes a second compile of the module.
+fn add_ptx_of_linked_module(job: Job<'_>, compiled: &mut Stored<Compiled>) -> Result<()> {
+    let Some(optimized) = linked::module_for_ptx(job) else { return Ok(()) };
+    let ptx_only = TargetPlan { cubin: false, ..job.target };
+    let outcome = run_with_hints(Job::new(job.session, &optimized, ptx_only));
+    linked::add_ptx(compiled, outcome)
 }
 
 pub(super) fn run(job: Job<'_>) -> Result<Stored<Compiled>> {
     match job.module.backend {
         // A library's file gets here only to have its spills explained, which needs no object.
         Backend::Nvcc | Backend::Library(_) => nvcc::compile(job),
-        Backend::Linked { optimize: false } => linked::compile(job, linked::Link::Cubins),
-        Backend::Linked { optimize: true } => linked::compile(job, linked::Link::Optimized),
+        Backend::Linked(link) => linked::compile(job, link),
         Backend::Nvrtc => nvrtc::compile(job),
         Backend::NvvmIr => nvvm_ir::compile(job),
         Backend::Ptx => ptx::compile(job),

@@ -1,7 +1,8 @@
 //! Turns a module's files into images, an interface and a report, one arch at a time.
 //!
-//! Each [`Backend`](crate::plan::Backend) is a folder here with a function `compile`, which takes a
-//! [`Job`](job::Job) and gives a [`Compiled`]. `dispatch` picks the folder. The back ends share:
+//! Each [`Backend`](crate::plan::Backend) is a folder here with a function `compile`, which makes a
+//! [`Compiled`] of a [`Job`](job::Job). A library's takes the jobs of all its archs at once.
+//! `dispatch` picks the folder. The back ends share:
 //!
 //! - `nvcc_steps`, for preprocessing, compiling, typing and assembling with nvcc's tools;
 //! - `images`, which packs the code that a target asks for.

@@ -112,7 +112,7 @@ fn make_bundle(
             ptx_texts: module.ptx_texts.clone(),
             warnings: module.warnings.clone(),
             options: options_of(plan, session),
-            toolkit_archs: session.compiler(plan)?.archs,
+            toolkit_archs: session.toolkit_for(plan)?.archs,
             record: snapshot.record,
             is_from_format_1: false,
         });

@@ -89,6 +89,20 @@ fn without_empty_packs(mut name: String) -> String {
     name
 }
 
+/// The position of the `)` that matches the first `(` at or after `open`.
+pub(crate) fn closing_parenthesis(text: &str, open: usize) -> Option<usize> {
+    let mut depth = 0_usize;
+    for (position, byte) in (open..).zip(text[open..].bytes()) {
+        match byte {
+            b'(' => depth += 1,
+            b')' if depth <= 1 => return Some(position),
+            b')' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -89,7 +89,7 @@ fn is_rejection(line: &str) -> bool {
     if line.contains("): error: Internal Compiler Error (codegen)") {
         return true;
     }
-    // The back end spells its errors with a capital.
+    // NVIDIA's code generator spells its errors with a capital.
     if line.starts_with("Error: ") || line.contains("): Error: ") {
         return true;
     }

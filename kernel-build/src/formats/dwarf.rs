@@ -63,7 +63,7 @@ type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 impl Dwarf {
     /// Empty if the PTX has no debug information.
-    pub(crate) fn parameters_from_ptx(ptx: &Ptx<'_>) -> gimli::Result<Self> {
+    pub(crate) fn from_ptx(ptx: &Ptx<'_>) -> gimli::Result<Self> {
         let info = section_bytes(ptx, ".debug_info");
         let abbreviations = section_bytes(ptx, ".debug_abbrev");
         let abbreviations = gimli::DebugAbbrev::new(&abbreviations, LittleEndian);

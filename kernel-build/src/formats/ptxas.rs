@@ -7,14 +7,14 @@
 //! Compiling entry function 'k' for 'sm_80'
 //! Function properties for k
 //!     320 bytes stack frame, 4 bytes spill stores, 8 bytes spill loads
-//! Used 64 registers, 256 bytes smem, 360 bytes cmem[0], 8 bytes cmem[2]
+//! Used 64 registers, used 1 barriers, 256 bytes smem, 360 bytes cmem[0], 8 bytes cmem[2]
 //! Function properties for a_callee_of_k
 //!     0 bytes stack frame, 592 bytes spill stores, 732 bytes spill loads
 //! ```
 //!
-//! [`Reader`] has one method for each kind of line. To read one more figure, give [`Resources`] a
-//! field for it, and assign `figure(line, "its label")` to that field in the method for its line.
-//! Most figures are on the "Used" line, which [`Reader::read_usage`] reads.
+//! [`Reader`] has one method for each kind of line. Most figures are on the "Used" line, which
+//! [`Reader::read_usage`] reads. A figure is found by the label after it, with [`number_before`].
+//! ptxas leaves out most figures that are 0, and [`number_or_zero`] is for those.
 
 use std::collections::{HashMap, HashSet};
 
@@ -109,15 +109,15 @@ impl<'a> Reader<'a> {
 
     /// Reads `16 bytes gmem, 32 bytes cmem[3]`.
     fn read_module_memory(&mut self, line: &str) {
-        self.module_constant_bytes = figure(line, MODULE_CONSTANTS);
+        self.module_constant_bytes = number_or_zero(line, MODULE_CONSTANTS);
     }
 
     /// Reads `320 bytes stack frame, 4 bytes spill stores, 8 bytes spill loads`.
     fn read_stack_and_spills(&mut self, line: &str) {
-        let store_bytes = figure(line, "bytes spill stores");
-        let load_bytes = figure(line, "bytes spill loads");
+        let store_bytes = number_or_zero(line, "bytes spill stores");
+        let load_bytes = number_or_zero(line, "bytes spill loads");
         if self.function == self.kernel {
-            self.resources.stack_bytes = figure(line, "bytes stack frame");
+            self.resources.stack_bytes = number_or_zero(line, "bytes stack frame");
             self.resources.spill_store_bytes = store_bytes;
             self.resources.spill_load_bytes = load_bytes;
             return;
@@ -144,18 +144,19 @@ impl<'a> Reader<'a> {
         let Some(registers) = number_before(line, "registers") else { return };
         let resources = &mut self.resources;
         resources.registers = registers;
-        resources.shared_bytes = figure(line, "bytes smem");
+        resources.shared_bytes = number_or_zero(line, "bytes smem");
         resources.constant_bytes =
-            figure(line, KERNEL_LITERALS).saturating_add(self.module_constant_bytes);
+            number_or_zero(line, KERNEL_LITERALS).saturating_add(self.module_constant_bytes);
         // ptxas and the linker have different labels for the stack that includes the callees'.
-        let whole_stack = figure(line, "bytes cumulative stack size").max(figure(line, "stack,"));
+        let whole_stack =
+            number_or_zero(line, "bytes cumulative stack size").max(number_or_zero(line, "stack,"));
         resources.stack_bytes = resources.stack_bytes.max(whole_stack);
         self.log.kernels.insert(self.kernel, *resources);
     }
 }
 
 /// The number before `label`, or 0 if the line has none. Figures that are 0 are often left out.
-fn figure(line: &str, label: &str) -> u32 {
+fn number_or_zero(line: &str, label: &str) -> u32 {
     number_before(line, label).unwrap_or(0)
 }
 

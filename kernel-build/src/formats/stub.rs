@@ -8,6 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::demangle::closing_parenthesis;
+
 /// What a compile tells the host of one kernel or variable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct HostStub {
@@ -174,16 +176,7 @@ fn number(with_suffix: &str) -> Option<u64> {
 
 /// The start of `text`, up to the parenthesis that closes its first.
 fn parenthesised(text: &str) -> Option<&str> {
-    let mut depth = 0_usize;
-    for (at, byte) in text.bytes().enumerate() {
-        match byte {
-            b'(' => depth += 1,
-            b')' if depth <= 1 => return Some(&text[..=at]),
-            b')' => depth -= 1,
-            _ => {}
-        }
-    }
-    None
+    Some(&text[..=closing_parenthesis(text, 0)?])
 }
 
 #[cfg(test)]

@@ -2,6 +2,9 @@
 
 use kernel_manifest::{Bounds, Capability, Occupancy, OccupancyFields, Resources};
 
+/// The shared memory that the system keeps for each block, from Ampere on.
+pub(crate) const RESERVED_SHARED_BYTES: u32 = 1024;
+
 const THREADS_PER_WARP: u32 = 32;
 const MOST_THREADS_PER_BLOCK: u32 = 1024;
 const MOST_REGISTERS_PER_THREAD: u32 = 255;
@@ -94,8 +97,7 @@ fn shared_bytes_per_block(declared: u32, gpu: Capability) -> u32 {
     // The cap keeps a nonsensical size from overflowing.
     let declared = declared.min(1 << 30);
     if gpu.major >= 8 {
-        // From Ampere on, the system keeps 1 KiB for each block.
-        (declared + 1024).next_multiple_of(128)
+        (declared + RESERVED_SHARED_BYTES).next_multiple_of(128)
     } else {
         declared.next_multiple_of(256).max(1)
     }

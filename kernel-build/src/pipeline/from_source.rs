@@ -78,10 +78,9 @@ pub(super) fn modules(request: &Request, notes: &mut Vec<String>) -> Result<Vec<
 fn tasks(session: &Session, plans: &[ModulePlan], notes: &mut Vec<String>) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for (module, plan) in plans.iter().enumerate() {
-        let compiler = session.compiler(plan)?;
+        let toolkit = session.toolkit_for(plan)?;
         backend::check_options(session, plan).map_err(|failure| failure.prefixed(&plan.name))?;
-        let resolved =
-            plan.archs.resolve(session.gpus_for(plan), &compiler.archs, &compiler.name)?;
+        let resolved = plan.archs.resolve(session.gpus_for(plan), &toolkit.archs, &toolkit.name)?;
         notes.extend(resolved.notes);
         for targets in resolved.targets.chunks(backend::archs_at_once(plan)) {
             tasks.push(Task { module, targets: targets.to_vec() });
@@ -120,7 +119,7 @@ fn gather(session: &Session, plan: &ModulePlan, outcomes: Vec<Outcome>) -> Resul
     }
     Error::unless_empty(failures.into_iter().map(|failure| failure.into_error(&plan.name)))?;
 
-    let version = session.compiler(plan)?.version;
+    let version = session.toolkit_for(plan)?.version;
     let mut module = merge(plan, &session.root, version, results)
         .map_err(|failure| failure.prefixed(&format!("in {}", plan.name)))?;
     for warning in &mut module.warnings {

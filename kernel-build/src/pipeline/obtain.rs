@@ -69,7 +69,7 @@ fn use_bundle_if_fresh(request: &Request, name: &Path, is_docs_rs: bool) -> Resu
     let mut notes = Vec::new();
     if let Some(header) = fresh.unchecked_header {
         let doubt = format!("it has format 1, which does not show whether {header} has changed");
-        let has_toolkit = plans.iter().all(|plan| session.compiler(plan).is_ok());
+        let has_toolkit = plans.iter().all(|plan| session.toolkit_for(plan).is_ok());
         if has_toolkit {
             return compile_in_place_of(request, name, doubt);
         }

@@ -22,7 +22,8 @@ pub(crate) struct Request {
     pub pack: Option<Contents>,
     pub report: Report,
     pub rules: Rules,
-    /// The variable that overrides this is read only by a build that compiles.
+    /// What the builder says. `from_source` applies `KERNEL_EXPLAIN_SPILLS`, so that a build from
+    /// a bundle does not depend on that variable.
     pub explain_spills: bool,
     pub prints_for_cargo: bool,
 }

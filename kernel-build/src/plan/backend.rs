@@ -20,8 +20,8 @@ pub enum Compiler {
 pub(crate) enum Backend {
     /// One CUDA C++ file through nvcc.
     Nvcc,
-    /// Several CUDA C++ files as one module, with or without link-time optimisation.
-    Linked { optimize: bool },
+    /// Several CUDA C++ files as one module.
+    Linked(Link),
     /// One file of the static library that has this name.
     Library(String),
     /// One CUDA C++ file through NVRTC.
@@ -32,6 +32,15 @@ pub(crate) enum Backend {
     Ptx,
 }
 
+/// What the linker is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Link {
+    /// Machine code.
+    Cubins,
+    /// IR, which it optimises across the files.
+    Optimized,
+}
+
 /// The facts about one back end.
 struct Row {
     /// The tool that reads the module's files. It gets the raw flags, and must know each option.
@@ -39,38 +48,47 @@ struct Row {
     /// The tool that makes machine code of the PTX.
     assembler: Tool,
     reads_cpp: bool,
+    /// Whether `include_kernel!` embeds the result, and generates Rust for it.
+    has_wrappers: bool,
     /// Bundles store this word, so it must stay the same from release to release.
     name_in_bundles: &'static str,
 }
 
+const NVCC: Row = Row {
+    compiler: Tool::Nvcc,
+    assembler: Tool::Nvcc,
+    reads_cpp: true,
+    has_wrappers: true,
+    name_in_bundles: "nvcc",
+};
+
 impl Backend {
     fn row(&self) -> Row {
-        let through_nvcc = |name_in_bundles| Row {
-            compiler: Tool::Nvcc,
-            assembler: Tool::Nvcc,
-            reads_cpp: true,
-            name_in_bundles,
-        };
         match self {
-            Self::Nvcc | Self::Library(_) => through_nvcc("nvcc"),
-            Self::Linked { optimize: false } => through_nvcc("rdc"),
-            Self::Linked { optimize: true } => through_nvcc("lto"),
+            Self::Nvcc => NVCC,
+            Self::Linked(Link::Cubins) => Row { name_in_bundles: "rdc", ..NVCC },
+            Self::Linked(Link::Optimized) => Row { name_in_bundles: "lto", ..NVCC },
+            // Its own host code launches its kernels.
+            Self::Library(_) => Row { has_wrappers: false, ..NVCC },
             Self::Nvrtc => Row {
                 compiler: Tool::Nvrtc,
                 assembler: Tool::Nvrtc,
                 reads_cpp: true,
+                has_wrappers: true,
                 name_in_bundles: "nvrtc",
             },
             Self::NvvmIr => Row {
                 compiler: Tool::Nvvm,
                 assembler: Tool::Ptxas,
                 reads_cpp: false,
+                has_wrappers: true,
                 name_in_bundles: "nvcc",
             },
             Self::Ptx => Row {
                 compiler: Tool::Ptxas,
                 assembler: Tool::Ptxas,
                 reads_cpp: false,
+                has_wrappers: true,
                 name_in_bundles: "nvcc",
             },
         }
@@ -86,6 +104,10 @@ impl Backend {
 
     pub(crate) fn reads_cpp(&self) -> bool {
         self.row().reads_cpp
+    }
+
+    pub(crate) fn has_wrappers(&self) -> bool {
+        self.row().has_wrappers
     }
 
     pub(super) fn name_in_bundles(&self) -> &'static str {

@@ -8,8 +8,8 @@ mod module;
 mod options;
 
 pub(crate) use archs::{ArchRequest, TargetPlan};
-pub(crate) use backend::Backend;
 pub use backend::Compiler;
+pub(crate) use backend::{Backend, Link};
 pub(crate) use module::ModulePlan;
 pub(crate) use options::{
     Arguments, Flags, Options, Preprocessor, Setting, Settings, Tool, setters_from_table,

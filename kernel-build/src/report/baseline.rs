@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::{BuildReport, Figure, FileReport, KernelReport};
 use crate::{
     error::{Error, Result, fail},
-    files::write_atomically,
+    files::{without_byte_order_mark, write_if_changed},
 };
 
-/// Users store these files, so a change to the format needs a migration.
+/// Users store these files. Adding an `Option` to [`Row`] keeps the format, since a missing field
+/// reads as `None`. Renaming or removing a field needs a new format, and a migration.
 const FORMAT: u32 = 1;
 
 /// What each kernel used when the file was last updated.
@@ -35,7 +36,7 @@ struct Key {
     arch: Arch,
 }
 
-/// One line of the file. A figure that is added must be an `Option`, since stored files lack it.
+/// One line of the file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Row {
     file: String,
@@ -132,7 +133,7 @@ impl Baseline {
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = without_byte_order_mark(bytes);
         let File { format, kernels } = serde_json::from_slice(bytes).map_err(not_valid)?;
         if format != FORMAT {
             fail!("has format {format}, and this release reads {FORMAT}; update kernel-build");
@@ -159,10 +160,7 @@ impl Baseline {
         let rows: Vec<_> =
             self.rows.values().filter_map(|row| serde_json::to_string(row).ok()).collect();
         let text = format!("{{\"format\":{FORMAT},\"kernels\":[\n{}\n]}}\n", rows.join(",\n"));
-        if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
-            return Ok(());
-        }
-        write_atomically(path, text.as_bytes()).map_err(Error::io("write", path))
+        write_if_changed(path, text.as_bytes())
     }
 
     /// The kernels of `report` that are new, or whose figures differ.

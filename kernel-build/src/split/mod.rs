@@ -32,7 +32,8 @@ use crate::{
     typing::Instance,
 };
 
-/// Code that gives a unit an `extern __shared__` array with this alignment, and no other kernel.
+/// Code that gives a unit an `extern __shared__` array with this alignment. The array is used by a
+/// placeholder kernel, which is cut from the PTX before that is assembled.
 /// `global` and `shared` are how those two attributes are spelled.
 pub(crate) fn shared_memory_aligner(global: &str, shared: &str, alignment: u64) -> String {
     format!(
@@ -136,7 +137,8 @@ impl<'a> Splitter<'a> {
             && self.calls.is_named_once(self.text.word(kernel.name))
     }
 
-    /// The kernels that other units lack even a declaration of, counting definitions from 0.
+    /// The kernels that are removed whole from the units that do not have them. Each is given by its
+    /// number among the file's kernel definitions, from 0.
     fn removed_definitions(&self) -> Vec<usize> {
         let mut removed = Vec::new();
         for (definition, (_, kernel)) in self.outline.definitions(Role::Kernel).enumerate() {

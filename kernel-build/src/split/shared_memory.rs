@@ -39,7 +39,10 @@ fn dropped_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     None
 }
 
-/// A variable in shared memory that would lie elsewhere if its other units' kernels were seen.
+/// A static shared variable that could have another offset in the whole file.
+///
+/// The place of a variable among its kernel's others depends on all the kernels that use it. So it
+/// is not safe if it has such neighbours, and another unit uses it too.
 fn displaced_static_shared<'a>(units: &[&'a Assembled]) -> Option<&'a str> {
     let mut users = HashMap::<_, usize>::new();
     for symbol in units.iter().flat_map(|unit| &unit.footprint.static_shared) {

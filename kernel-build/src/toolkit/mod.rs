@@ -29,11 +29,20 @@ pub(crate) use nvcc::{Nvcc, flags_from_variables};
 
 /// A CUDA release: its major and minor numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Version(pub u32, pub u32);
+pub(crate) struct Version {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl Version {
+    pub(crate) const fn new(major: u32, minor: u32) -> Self {
+        Self { major, minor }
+    }
+}
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
+        write!(f, "{}.{}", self.major, self.minor)
     }
 }
 

@@ -156,7 +156,7 @@ fn parse_version(banner: &str) -> Option<Version> {
     let (_, release) = banner.split_once("release ")?;
     let (major, rest) = release.split_once('.')?;
     let minor = rest.split(',').next()?.trim();
-    Some(Version(major.parse().ok()?, minor.parse().ok()?))
+    Some(Version::new(major.parse().ok()?, minor.parse().ok()?))
 }
 
 /// The capabilities in lines like `sm_80`, each once and in rising order.

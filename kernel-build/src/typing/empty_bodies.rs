@@ -12,7 +12,7 @@ pub(super) const UNNAMED_PREFIX: &str = "__kb_unnamed";
 const INSTANCE_DIGEST: &str = "::__kb_digest(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__)";
 
 /// The edits that swap each kernel's body for one that only probes its parameters, and each
-/// helper's for a stub.
+/// helper's for a placeholder.
 ///
 /// With `hash_instances`, each template instance also reports the hash that tells it from the
 /// others. `leave_out` gets each kernel with its number. If this pass is not about that kernel, it
@@ -72,12 +72,16 @@ fn probe_parameters(
 }
 
 /// The statements that leave the kernel's [`Instance`](super::Instance) in the PTX. A template's
-/// also take part in the check for too many instances, which is `__kb_instance` in `probe.cuh`.
+/// also take part in the check for too many instances, which
+/// is `__kb_count_instance` in `probe.cuh`.
 fn identify_kernel(kernel: &Function, number: usize, hash_instances: bool) -> String {
     let mut code = String::new();
     if kernel.is_template {
         let seed = if hash_instances { INSTANCE_HASH } else { INSTANCE_DIGEST };
-        code += &format!("(void)sizeof(::__kb_instance< ::__kb_mix(::__kb_mix({seed})) / 2>); ");
+        // The check picks instances by a few bits of their hashes. Mixing makes those bits
+        // unrelated even for names that differ in one digit.
+        let scattered = format!("::__kb_mix(::__kb_mix({seed})) / 2");
+        code += &format!("(void)sizeof(::__kb_count_instance< {scattered}>); ");
     }
     let hash = if kernel.is_template && hash_instances { INSTANCE_HASH } else { "0" };
     code += &format!("asm volatile(\"{DEFINITION_PREFIX}{number} %0\" :: \"n\"({hash}));");

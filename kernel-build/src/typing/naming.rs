@@ -9,7 +9,7 @@ use gimli::constants::DW_TAG_enumeration_type;
 
 use super::{answers::Answers, convert::Enumeration};
 use crate::formats::{
-    demangle::{demangle, demangle_with_casts},
+    demangle::{closing_parenthesis, demangle, demangle_with_casts},
     dwarf::Dwarf,
 };
 
@@ -144,18 +144,4 @@ impl<'a> Cast<'a> {
         let is_integer = self.ty.split(' ').all(|word| INTEGER_WORDS.contains(&word));
         !is_integer && !self.ty.ends_with('*')
     }
-}
-
-/// The position of the `)` that matches the `(` at `open`.
-fn closing_parenthesis(text: &str, open: usize) -> Option<usize> {
-    let mut depth = 0;
-    for (position, byte) in (open..).zip(text[open..].bytes()) {
-        match byte {
-            b'(' => depth += 1,
-            b')' if depth == 1 => return Some(position),
-            b')' => depth -= 1,
-            _ => {}
-        }
-    }
-    None
 }

@@ -167,7 +167,7 @@ template <class T> DEVICE void __kb_keep(const volatile T& parameter) { ::__kb_o
 // happen past the limit, and happens to 3% of files with 4,096 instances. The instances are then
 // counted, without making code. If they are few enough, the pass goes on without this check.
 template <unsigned long long Number> struct __kb_seat {};
-template <unsigned long long Hash, bool = PARAMETER_EXTENT == 3 && Hash % 64 == 0> struct __kb_instance {};
-template <unsigned long long Hash> struct __kb_instance<Hash, true> {
+template <unsigned long long Hash, bool = PARAMETER_EXTENT == 3 && Hash % 64 == 0> struct __kb_count_instance {};
+template <unsigned long long Hash> struct __kb_count_instance<Hash, true> {
   friend void __kb_take_seat(__kb_seat<Hash / 64 % 65536>) {}
 };

@@ -36,6 +36,11 @@ impl TypePath {
         Self { key, members: Vec::new() }
     }
 
+    /// The path that stops after the first `length` members.
+    pub(super) fn prefix(&self, length: usize) -> Self {
+        Self { key: self.key, members: self.members.iter().take(length).cloned().collect() }
+    }
+
     /// The path that goes on to the type of `member`.
     pub(super) fn join(&self, member: &str) -> Self {
         let mut longer = self.clone();

@@ -30,7 +30,7 @@ use crate::{
 impl Interface {
     /// Reads the PTX of one round, or PTX that the user gave as input.
     pub(crate) fn read(ptx: &Ptx<'_>) -> Result<Self> {
-        let dwarf = Dwarf::parameters_from_ptx(ptx).map_err(|cause| {
+        let dwarf = Dwarf::from_ptx(ptx).map_err(|cause| {
             Error::new(format!("the debug information cannot be read: {cause}"))
         })?;
         let entries = entries_by_symbol(&dwarf);

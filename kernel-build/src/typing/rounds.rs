@@ -144,16 +144,10 @@ impl<Compile: Fn(&Probes) -> Result<Interface>> Rounds<Compile> {
             return false;
         }
         let Probe::Path { path, .. } = probe else { return false };
-        let question = PathQuestion::Describe(Detail::Name);
-        let mut shorter = Probe::Path { path: path.clone(), question };
-        while let Probe::Path { path, .. } = &mut shorter
-            && path.members.pop().is_some()
-        {
-            if self.refused.contains_key(&shorter) {
-                return true;
-            }
-        }
-        false
+        (0..path.members.len()).any(|length| {
+            let question = PathQuestion::Describe(Detail::Name);
+            self.refused.contains_key(&Probe::Path { path: path.prefix(length), question })
+        })
     }
 
     /// Adds the compiler's own words to each warning about a type that could not be measured.

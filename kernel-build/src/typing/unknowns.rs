@@ -46,11 +46,18 @@ pub(super) struct UnknownFinder<'a> {
     dwarf: &'a Dwarf,
     answers: &'a Answers,
     unknowns: Vec<Unknown>,
-    /// The types that have been met. One that is not fully described has its index in `unknowns`.
-    met: HashMap<Offset, Option<usize>>,
+    met: HashMap<Offset, Met>,
     /// Finds the classes that are unions or hold one.
     unions: ClassSearch,
     to_visit: VecDeque<ToVisit<'a>>,
+}
+
+/// The state of a type that has been met.
+enum Met {
+    /// No probe needs to describe it.
+    Settled,
+    /// It waits for the entry of `unknowns` at this index.
+    Waiting(usize),
 }
 
 /// A type that has been met, and not yet looked into.
@@ -135,9 +142,9 @@ impl<'a> UnknownFinder<'a> {
         by_member: Option<&TypePath>,
     ) {
         if self.is_fully_described(ty) {
-            self.met.insert(ty.id, None);
+            self.met.insert(ty.id, Met::Settled);
         } else {
-            self.met.insert(ty.id, Some(self.unknowns.len()));
+            self.met.insert(ty.id, Met::Waiting(self.unknowns.len()));
             let candidates = by_key.map_or(Vec::new(), |path| Probe::describing_path(path).into());
             self.unknowns.push(Unknown { candidates, subject: Some(ty.id) });
         }
@@ -155,7 +162,7 @@ impl<'a> UnknownFinder<'a> {
 
     /// Whether `ty` has been met, and waits for a probe that describes it.
     fn has_unknown(&self, ty: &Entry) -> bool {
-        matches!(self.met.get(&ty.id), Some(Some(_)))
+        matches!(self.met.get(&ty.id), Some(Met::Waiting(_)))
     }
 
     /// `None` until a probe has reached the type, and so told us its key.
@@ -165,7 +172,7 @@ impl<'a> UnknownFinder<'a> {
 
     /// Does nothing if `ty` is fully described.
     fn add_candidates(&mut self, ty: &Entry, probes: impl IntoIterator<Item = Probe>) {
-        let Some(Some(index)) = self.met.get(&ty.id) else { return };
+        let Some(Met::Waiting(index)) = self.met.get(&ty.id) else { return };
         let candidates = &mut self.unknowns[*index].candidates;
         if candidates.len() < ENOUGH_CANDIDATES {
             candidates.extend(probes);
@@ -186,7 +193,7 @@ impl<'a> UnknownFinder<'a> {
             let to_class = to_base.as_ref().or(path);
             if member.is_anonymous() {
                 if depth < limits::TYPE_NESTING {
-                    let is_new = self.met.insert(ty.id, None).is_none();
+                    let is_new = self.met.insert(ty.id, Met::Settled).is_none();
                     if is_new {
                         self.visit_members(ty, to_class, depth + 1);
                     }

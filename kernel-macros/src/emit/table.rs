@@ -33,10 +33,12 @@ pub(super) fn statics(plan: &Plan<'_>) -> TokenStream {
     let manifest_path = &plan.compiled.manifest_path;
     let images_path = &plan.compiled.images_path;
     quote! {
-        #shared_items
-
         /// Every kernel of this file, with its parameters and resources. Needs no GPU.
-        pub static KERNELS: &[__rt::Kernel] = &[#(#kernels),*];
+        pub static KERNELS: &[__rt::Kernel] = {
+            // Inside this block, their names cannot clash with a kernel's parameters.
+            #shared_items
+            &[#(#kernels),*]
+        };
 
         static __EMBEDDED: __p::Embedded = __p::Embedded {
             source: #source,

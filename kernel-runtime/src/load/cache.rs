@@ -92,7 +92,8 @@ impl ModuleCache {
     /// - one that a `Module`, [`Function`](crate::Function), variable or [`Graph`](crate::Graph)
     ///   holds;
     /// - one with device state, such as a `__device__` variable;
-    /// - one that was launched in a stream capture of your own.
+    /// - one that was launched in a stream capture of your own;
+    /// - one whose function was handed to cudarc, with `as_cudarc`.
     pub fn set_capacity(&self, modules: Option<usize>) {
         let mut entries = self.state.entries();
         entries.capacity = modules;

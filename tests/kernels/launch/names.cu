@@ -7,7 +7,7 @@ extern "C" __global__ void type(int self, int stream, int shape, int fn, int Non
   *out = self + 10 * stream + 100 * shape + 1000 * fn + 10000 * None;
 }
 extern "C" __global__ void self(Module Module, int* out) { *out = Module.self; }
-extern "C" __global__ void load(int* out) { *out = 1; }
+extern "C" __global__ void load(int* __ARCH0) { *__ARCH0 = 1; }
 extern "C" __global__ void preload(int* out) { *out = 2; }
 
 __global__ void overloaded(int value, int* out) { *out = value; }

@@ -188,6 +188,22 @@ fn a_library_is_reported_cached_and_rebuilt_for_host_only_edits() {
     assert_has(&String::from_utf8_lossy(&archive), &["added_on_the_host"]);
 }
 
+/// Baselines go by symbol, so one that changed would let any regression pass.
+#[test]
+fn a_librarys_unnamed_namespaces_have_lasting_and_distinct_symbols() {
+    let source = "namespace { __global__ void k() {} }\ninline void go() { k<<<1, 1>>>(); }";
+    let symbols = || {
+        let sandbox = Sandbox::new(source);
+        sandbox.write("twin.cu", source);
+        let library = Source::library("host", ["k.cu", "twin.cu"]);
+        let report = sandbox.bare().archs("90").source(library).no_cache(true).ok();
+        Vec::from_iter(report.kernels().map(|(_, kernel)| kernel.symbol.clone()))
+    };
+    let first = symbols();
+    assert_ne!(first[0], first[1]);
+    assert_eq!(first, symbols());
+}
+
 /// NVRTC and nvJitLink cache through the driver, and print no report on a hit.
 #[test]
 #[cfg_attr(not(has_gpu), ignore = "needs a driver")]

@@ -1,5 +1,7 @@
 //! What is said when a build cannot succeed.
 
+use std::{error::Error, io, panic};
+
 use kernel_build::Source;
 
 use crate::sandbox::*;
@@ -199,4 +201,14 @@ fn a_cubin_that_a_full_disk_cut_short_is_not_used() {
     let cutting = sandbox
         .wrap_nvcc("$REAL \"$@\" || exit\n[[ $* != *-cubin* ]] || truncate -s -100 unit.cubin");
     assert_has(&sandbox.build().env("NVCC", cutting).fails(), &["free some space"]);
+}
+
+#[test]
+fn an_error_gives_the_systems_own_as_its_source() {
+    let sandbox = Sandbox::new(ONE_KERNEL);
+    let error = sandbox.bare().source(Source::new("absent.cu")).try_compile().unwrap_err();
+    let cause = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
+    assert_eq!(cause.kind(), io::ErrorKind::NotFound);
+    // This compiles only if holding a source has left the error safe to unwind with.
+    assert_has(&panic::catch_unwind(|| error.to_string()).unwrap(), &["absent.cu"]);
 }

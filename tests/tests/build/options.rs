@@ -29,24 +29,76 @@ enum Effect {
     OtherImage,
 }
 
-/// An option's name, how to set it, what it does, and which back ends lack it.
-type Row = (&'static str, fn(&mut Build) -> &mut Build, Effect, &'static [Backend]);
+struct OptionTest {
+    name: &'static str,
+    set: fn(&mut Build) -> &mut Build,
+    effect: Effect,
+    /// The back ends that must refuse it.
+    lacking: &'static [Backend],
+}
 
-const OPTIONS: [Row; 10] = {
-    use Backend::{Nvvm, Ptx};
-    [
-        ("standard", |b| b.standard(Standard::Cpp20), Effect::Ptx("202002"), &[Nvvm, Ptx]),
-        ("opt_level", |b| b.opt_level(OptLevel::O0), Effect::OtherImage, &[]),
-        ("fast_math", |b| b.fast_math(true), Effect::Ptx("sin.approx"), &[Nvvm, Ptx]),
-        ("flush_denormals", |b| b.flush_denormals(true), Effect::Ptx("div.rn.ftz"), &[Ptx]),
-        ("precise_division", |b| b.precise_division(false), Effect::Ptx("div.full"), &[Ptx]),
-        ("precise_sqrt", |b| b.precise_sqrt(false), Effect::Ptx("sqrt.approx"), &[Ptx]),
-        ("fused_multiply_add", |b| b.fused_multiply_add(false), Effect::OtherImage, &[]),
-        ("line_info", |b| b.line_info(true), Effect::OtherImage, &[]),
-        ("debug", |b| b.debug(true), Effect::OtherImage, &[]),
-        ("ptxas_flag", |b| b.ptxas_flag("--def-load-cache=cv"), Effect::OtherImage, &[]),
-    ]
-};
+const OPTIONS: &[OptionTest] = &[
+    OptionTest {
+        name: "standard",
+        set: |build| build.standard(Standard::Cpp20),
+        effect: Effect::Ptx("202002"),
+        lacking: &[Backend::Nvvm, Backend::Ptx],
+    },
+    OptionTest {
+        name: "opt_level",
+        set: |build| build.opt_level(OptLevel::O0),
+        effect: Effect::OtherImage,
+        lacking: &[],
+    },
+    OptionTest {
+        name: "fast_math",
+        set: |build| build.fast_math(true),
+        effect: Effect::Ptx("sin.approx"),
+        lacking: &[Backend::Nvvm, Backend::Ptx],
+    },
+    OptionTest {
+        name: "flush_denormals",
+        set: |build| build.flush_denormals(true),
+        effect: Effect::Ptx("div.rn.ftz"),
+        lacking: &[Backend::Ptx],
+    },
+    OptionTest {
+        name: "precise_division",
+        set: |build| build.precise_division(false),
+        effect: Effect::Ptx("div.full"),
+        lacking: &[Backend::Ptx],
+    },
+    OptionTest {
+        name: "precise_sqrt",
+        set: |build| build.precise_sqrt(false),
+        effect: Effect::Ptx("sqrt.approx"),
+        lacking: &[Backend::Ptx],
+    },
+    OptionTest {
+        name: "fused_multiply_add",
+        set: |build| build.fused_multiply_add(false),
+        effect: Effect::OtherImage,
+        lacking: &[],
+    },
+    OptionTest {
+        name: "line_info",
+        set: |build| build.line_info(true),
+        effect: Effect::OtherImage,
+        lacking: &[],
+    },
+    OptionTest {
+        name: "debug",
+        set: |build| build.debug(true),
+        effect: Effect::OtherImage,
+        lacking: &[],
+    },
+    OptionTest {
+        name: "ptxas_flag",
+        set: |build| build.ptxas_flag("--def-load-cache=cv"),
+        effect: Effect::OtherImage,
+        lacking: &[],
+    },
+];
 
 fn prepare(backend: Backend) -> (Sandbox, Build, &'static str) {
     let sandbox = Sandbox::new(CPP);
@@ -80,21 +132,18 @@ fn every_option_has_its_effect_or_is_refused() {
     for backend in BACKENDS {
         let (sandbox, plain, backend_name) = prepare(backend);
         let (plain_ptx, plain_images) = (plain.ptx(), sandbox.images());
-        for (option, set, effect, lacking) in OPTIONS {
+        for OptionTest { name, set, effect, lacking } in OPTIONS {
             let build = set(&mut plain.clone()).clone();
             if lacking.contains(&backend) {
-                assert_refused(&build, option, backend_name);
+                assert_refused(&build, name, backend_name);
                 continue;
             }
-            assert!(
-                build.ok().compiles > 0 && sandbox.images() != plain_images,
-                "{option} on {backend:?}"
-            );
-            if let Effect::Ptx(mark) = effect {
-                assert!(
-                    build.ptx().contains(mark) && !plain_ptx.contains(mark),
-                    "{option} on {backend:?}"
-                );
+            let case = format!("`{name}` on {backend:?}");
+            assert!(build.ok().compiles > 0, "{case} changed no compiler's arguments");
+            assert!(sandbox.images() != plain_images, "{case} did not change the image");
+            if let Effect::Ptx(text) = effect {
+                assert!(build.ptx().contains(text), "{case} did not put `{text}` in the PTX");
+                assert!(!plain_ptx.contains(text), "the PTX has `{text}` even without {case}");
             }
         }
     }

@@ -77,6 +77,10 @@ fn diff_shows_regressions_that_the_build_denies_and_can_accept_them() {
     assert_has(&kernels(&package, "diff --markdown").fails(), &["| worse", "spill bytes 0 -> "]);
     kernels(&package, "diff --update").ok();
     package.cargo("check").ok();
+
+    package.write("damaged.json", "{");
+    let said = kernels(&package, "diff --baseline damaged.json").fails();
+    assert_eq!(said.matches("EOF while parsing").count(), 1, "{said}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::{
     error::{Result, fail},
     limits,
     paths::display_name,
-    plan::{ArchRequest, Backend, Compiler, Flags, ModulePlan, Options, Settings},
+    plan::{ArchRequest, Backend, Compiler, Flags, Link, ModulePlan, Options, Settings},
 };
 
 /// A plan for each module, and for each file of a library, in the order given.
@@ -51,7 +51,7 @@ fn plan_source(
     let flags = Flags::new(options, root, reads_nvcc_variables.then_some(environment))?;
     // Relocatable code cannot be loaded until it is linked.
     if backend == Backend::Nvcc && flags.relocatable {
-        backend = Backend::Linked { optimize: source.link_time_optimization };
+        backend = Backend::Linked(link_of(source));
     }
     let archs = match &options.archs {
         Some(list) => ArchRequest::parse(list, "a source's `archs`")?,
@@ -92,9 +92,13 @@ fn choose_backend(source: &Source, compiler: Compiler) -> Result<Backend> {
                 "`{name}` needs nvcc, and NVRTC was asked for; give it `.compiler(Compiler::Nvcc)`"
             )
         }
-        Form::Linked => Ok(Backend::Linked { optimize: source.link_time_optimization }),
+        Form::Linked => Ok(Backend::Linked(link_of(source))),
         Form::Library => Ok(Backend::Library(name)),
     }
+}
+
+fn link_of(source: &Source) -> Link {
+    if source.link_time_optimization { Link::Optimized } else { Link::Cubins }
 }
 
 fn backend_for_file(file: &Path, compiler: Compiler) -> Backend {
@@ -111,7 +115,7 @@ fn backend_for_file(file: &Path, compiler: Compiler) -> Backend {
 fn check(module: &ModulePlan, source: &Source) -> Result<()> {
     let name = &module.name;
     let is_cpp = module.backend.reads_cpp();
-    let is_linked = matches!(module.backend, Backend::Linked { .. });
+    let is_linked = matches!(module.backend, Backend::Linked(_));
     if module.instances.len() > limits::KERNELS {
         fail!("{name}: more than {} instances are asked for; ask for fewer", limits::KERNELS);
     }

@@ -3,7 +3,7 @@
 mod archive;
 mod object;
 
-use std::{fs, path::PathBuf, time::SystemTime};
+use std::{fs, time::SystemTime};
 
 pub(crate) use archive::archive;
 use object::{CompileObject, CompiledObject, SourceOnDisk};
@@ -11,7 +11,7 @@ use object::{CompileObject, CompiledObject, SourceOnDisk};
 use super::{
     Compiled,
     job::Job,
-    nvcc_steps::{FrontEnd, Input, NvccJob, TypePass},
+    nvcc_steps::{FrontEnd, Input, NvccJob, Preprocessed, TypePass},
 };
 use crate::{
     cache::{Composite, Runner, Stored, append},
@@ -24,49 +24,47 @@ use crate::{
 /// `jobs` are one file's, at least one, and each gets a result. The first result also holds the
 /// object, which has the code of them all.
 pub(super) fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
-    let Job { session, module, .. } = jobs[0];
-    let file = &module.files[0];
-    let first = with_host_arguments(jobs[0])?;
-    let main = first.main_file(file)?;
-    let runner = session.runner();
     let started = SystemTime::now();
+    let first = with_host_arguments(jobs[0])?;
+    let main = first.main_file(&first.job.module.files[0])?;
 
     let mut texts = Vec::new();
-    let mut self_includes = Vec::new();
     let mut results = Vec::new();
     for job in jobs {
         let nvcc_job = with_host_arguments(*job)?;
-        let preprocessed = nvcc_job.preprocess(&main)?;
-        let mut result = runner.run(&Describe(Input::new(&nvcc_job, file, &preprocessed.bytes)))?;
-        result.data.inputs = real_files(result.data.inputs);
-        results.push(result);
-        texts.push(preprocessed.bytes);
-        self_includes.extend(preprocessed.self_includes);
+        let text = nvcc_job.preprocess(&main)?;
+        results.push(describe(&nvcc_job, &text)?);
+        texts.push(text);
     }
     // The host's pass takes other branches, and can include other headers.
-    let host = first.preprocess_for_host(&main)?;
-    results[0].data.inputs.extend(Text::new(&host.bytes, &first.nvcc.include_folders).inputs());
-    let priority = Priority::Cost(host.bytes.len() as u64);
-    texts.push(host.bytes);
-    self_includes.extend(host.self_includes);
+    let host_text = first.preprocess_for_host(&main)?;
+    let host_inputs = Text::new(&host_text.bytes, &first.nvcc.include_folders).inputs();
+    results[0].data.inputs.extend(host_inputs);
+    let priority = Priority::Cost(host_text.bytes.len() as u64);
+    texts.push(host_text);
 
-    let flags = &first.preprocessor_flags(&self_includes);
-    let response_file = first.response_file(flags)?;
     let step = CompileObject {
         nvcc: &first.nvcc,
         arguments: &first.arguments.all,
         targets: jobs.iter().map(|job| job.target).collect(),
-        keep_ptx: module.keep_ptx,
-        source: SourceOnDisk { main: &main, response_file, flags, self_includes, texts },
+        keep_ptx: first.job.module.keep_ptx,
+        source: SourceOnDisk::new(&first, &main, texts)?,
     };
     // nvcc reads the files again, so after a save the object may not be that of the hashed texts.
-    let object = runner.with_token(priority, |context| {
-        context.run_and_keep_if(&step, || {
-            !results.iter().any(|result| any_saved_since(&result.data.inputs, started))
-        })
+    let object = first.job.session.runner().with_token(priority, |context| {
+        context.run_and_keep_if(&step, || !any_input_saved_since(&results, started))
     })?;
     add_object(&mut results, object);
     Ok(results)
+}
+
+/// One arch's result, but for its code: the kernels' places, and the files that were read.
+fn describe(nvcc_job: &NvccJob<'_>, text: &Preprocessed) -> Result<Stored<Compiled>> {
+    let Job { session, module, .. } = nvcc_job.job;
+    let input = Input::new(nvcc_job, &module.files[0], &text.bytes);
+    let mut result = session.runner().run(&Describe(input))?;
+    result.data.inputs = real_files(result.data.inputs);
+    Ok(result)
 }
 
 /// Host code here only launches kernels, so one optimised build serves every profile. The
@@ -98,8 +96,9 @@ fn add_object(results: &mut [Stored<Compiled>], object: Stored<CompiledObject>) 
 }
 
 /// A date in the future is a clock's fault, and no sign of an edit.
-fn any_saved_since(files: &[PathBuf], started: SystemTime) -> bool {
-    files.iter().any(|path| match fs::metadata(path).and_then(|file| file.modified()) {
+fn any_input_saved_since(results: &[Stored<Compiled>], started: SystemTime) -> bool {
+    let mut files = results.iter().flat_map(|result| &result.data.inputs);
+    files.any(|path| match fs::metadata(path).and_then(|file| file.modified()) {
         Ok(saved) => (started..=SystemTime::now()).contains(&saved),
         Err(_) => true,
     })

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     backend::{
         job::{Purpose, Wanted},
-        nvcc_steps::{Assembler, MAIN_FILE, RESPONSE_FILE, SelfInclude},
+        nvcc_steps::{Assembler, MAIN_FILE, NvccJob, Preprocessed, RESPONSE_FILE, SelfInclude},
     },
     cache::{Context, Step, Stored, append},
     error::Result,
@@ -26,13 +26,31 @@ const OBJECT_FILE: &str = "object.o";
 /// A source that nvcc reads by itself, since it takes no preprocessed text for host and device at
 /// once. It hashes as what the preprocessor makes of it.
 pub(super) struct SourceOnDisk<'a> {
-    pub main: &'a str,
+    main: &'a str,
     /// It holds `flags`, and folders that differ between builds of the same code.
-    pub response_file: String,
-    pub flags: &'a [Preprocessor],
-    pub self_includes: Vec<SelfInclude>,
-    /// The preprocessed text for each target, and for the host.
-    pub texts: Vec<Vec<u8>>,
+    response_file: String,
+    flags: Vec<Preprocessor>,
+    self_includes: Vec<SelfInclude>,
+    texts: Vec<Vec<u8>>,
+}
+
+impl<'a> SourceOnDisk<'a> {
+    /// `preprocessed` is what became of `main` for each target, and for the host.
+    pub(super) fn new(
+        nvcc_job: &NvccJob<'_>,
+        main: &'a str,
+        preprocessed: Vec<Preprocessed>,
+    ) -> Result<Self> {
+        let mut texts = Vec::new();
+        let mut self_includes = Vec::new();
+        for text in preprocessed {
+            texts.push(text.bytes);
+            self_includes.extend(text.self_includes);
+        }
+        let flags = nvcc_job.preprocessor_flags(&self_includes);
+        let response_file = nvcc_job.response_file(&flags)?;
+        Ok(Self { main, response_file, flags, self_includes, texts })
+    }
 }
 
 impl Hash for SourceOnDisk<'_> {
@@ -40,7 +58,7 @@ impl Hash for SourceOnDisk<'_> {
         self.main.hash(hasher);
         self.texts.hash(hasher);
         // The code that nvcc generates for the host sees the macros too.
-        for flag in self.flags {
+        for flag in &self.flags {
             match flag {
                 Preprocessor::Define(text) => ("-D", text).hash(hasher),
                 Preprocessor::Undefine(name) => ("-U", name).hash(hasher),

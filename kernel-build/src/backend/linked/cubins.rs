@@ -14,13 +14,10 @@ use crate::{
     },
     cache::{Context, Step, Stored},
     error::{Error, Result, fail},
-    formats::{diagnostics, ptx::Ptx, ptxas::Log},
-    model::Assembled,
+    formats::{diagnostics, image::ImageKind, ptx::Ptx, ptxas::Log},
+    model::{Assembled, RESERVED_SHARED_BYTES},
     toolkit::{JitLink, LinkInput, LinkInputKind, Linked, Nvcc},
 };
-
-/// From Hopper on, the linker counts the shared memory that the system keeps for each block.
-const RESERVED_SHARED_BYTES: u32 = 1024;
 
 pub(super) fn link(
     nvcc_job: &NvccJob<'_>,
@@ -103,7 +100,8 @@ impl LinkCubins<'_> {
             inputs.push(LinkInput { kind: LinkInputKind::Archive, name: "cudadevrt", bytes });
         }
         let more: &[_] = if self.is_debug { &["-verbose", "-g"] } else { &["-verbose"] };
-        self.linker.link(&inputs, &link_options(self.assembler.wanted.target.arch, more))
+        let options = link_options(self.assembler.wanted.target.arch, more);
+        self.linker.link(&inputs, &options, ImageKind::Cubin)
     }
 }
 
@@ -115,12 +113,20 @@ fn report_after_linking<'a>(arch: Arch, ptxas_log: &'a str, linker_log: &'a str)
         let before = unlinked.get(symbol).copied().unwrap_or_default();
         resources.spill_store_bytes = before.spill_store_bytes;
         resources.spill_load_bytes = before.spill_load_bytes;
-        if arch.capability.major >= 9 {
-            let own_bytes = resources.shared_bytes.saturating_sub(RESERVED_SHARED_BYTES);
-            resources.shared_bytes = own_bytes.max(before.shared_bytes);
-        }
+        resources.shared_bytes =
+            own_shared_bytes(arch, resources.shared_bytes, before.shared_bytes);
     }
     log
+}
+
+/// A kernel's static shared memory, from the figures after linking and before.
+fn own_shared_bytes(arch: Arch, linked: u32, unlinked: u32) -> u32 {
+    if arch.capability.major < 9 {
+        return linked;
+    }
+    // From Hopper on, the linker counts what the system keeps for each block too. Linking only adds
+    // memory, so the earlier figure is the floor in case the linker has not counted that.
+    linked.saturating_sub(RESERVED_SHARED_BYTES).max(unlinked)
 }
 
 /// Whether the code launches kernels, or calls CUDA's runtime in some other way.

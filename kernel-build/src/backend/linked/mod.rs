@@ -16,7 +16,7 @@ pub(super) use ptx::{add_ptx, module_for_ptx};
 use super::{
     Compiled,
     job::Job,
-    nvcc_steps::{FrontEnd, Input, NvccJob, Output, TypePass},
+    nvcc_steps::{CodeKind, FrontEnd, Input, NvccJob, TypePass},
 };
 use crate::{
     cache::Stored,
@@ -25,17 +25,9 @@ use crate::{
     formats::diagnostics,
     model::WholeReason,
     paths::display_name,
+    plan::Link,
     typing::RealCompile,
 };
-
-/// What the linker is given.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Link {
-    /// Machine code.
-    Cubins,
-    /// IR, which it optimises across the files.
-    Optimized,
-}
 
 /// One file, compiled but not linked.
 struct Part {
@@ -101,18 +93,17 @@ fn compile_part(nvcc_job: &NvccJob<'_>, link: Link, index: usize, file: &Path) -
     let mut front = FrontEnd::new(&runner, Input::new(nvcc_job, file, &preprocessed.bytes))?;
     // The files' unnamed namespaces must not collide.
     front.alias = format!("part{index}.cu");
-    let output = match link {
-        Link::Cubins => Output::Ptx,
-        Link::Optimized => Output::LtoIr,
+    let kind = match link {
+        Link::Cubins => CodeKind::Ptx,
+        Link::Optimized => CodeKind::LtoIr,
     };
     let types = TypePass::new(&front);
     let guess = types.before_compile()?;
-    let (guess, code) =
-        Jobs::join(|| types.beside_compile(&guess), || front.whole_to(output, job.priority()));
-    let Stored { data: finished, bytes: code } = code?;
+    let (guess, code) = types.beside(&guess, || front.whole_to(kind, job.priority()));
+    let Stored { data: result, bytes: code } = code?;
     let compiled = Compiled {
-        interface: types.confirmed_or_slow(guess?, &RealCompile::of_stubs(&finished.stubs))?,
-        warnings: [preprocessed.warnings.clone(), diagnostics::warnings(&finished.log)].concat(),
+        interface: types.confirmed_or_slow(guess?, &RealCompile::of_stubs(&result.stubs))?,
+        warnings: [preprocessed.warnings.clone(), diagnostics::warnings(&result.log)].concat(),
         inputs: front.text.inputs(),
         ..Compiled::default()
     };

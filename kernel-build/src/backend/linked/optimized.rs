@@ -5,6 +5,7 @@ use crate::{
     backend::{job::Job, nvcc_steps::Assembler},
     cache::{Context, Step, Stored},
     error::Result,
+    formats::image::ImageKind,
     model::Assembled,
     plan::Arguments,
     toolkit::{JitLink, LinkInput, LinkInputKind},
@@ -16,7 +17,7 @@ pub(super) fn link(
     objects: &[&Object],
 ) -> Result<Stored<Assembled>> {
     let Job { session, module, .. } = job;
-    let mut options = link_options(job.target.arch, &["-lto", "-ptx"]);
+    let mut options = link_options(job.target.arch, &["-lto"]);
     options.extend(Arguments::for_link_time(module.all_settings()));
     let ptx = context.run(&Optimize { linker: session.jit_link()?, options, objects })?.bytes;
 
@@ -41,6 +42,9 @@ impl Step for Optimize<'_> {
         for Object { name, code } in self.objects {
             inputs.push(LinkInput { kind: LinkInputKind::LtoIr, name, bytes: code });
         }
-        Ok(Stored { data: (), bytes: self.linker.link(&inputs, &self.options)?.output })
+        Ok(Stored {
+            data: (),
+            bytes: self.linker.link(&inputs, &self.options, ImageKind::Ptx)?.output,
+        })
     }
 }

@@ -9,18 +9,18 @@ use crate::{
     backend::{Compiled, job::Job},
     cache::{Stored, append},
     error::{Result, fail},
-    plan::{Backend, ModulePlan},
+    plan::{Backend, Link, ModulePlan},
 };
 
 const ADVICE: &str = "to do without, give this source `archs` that have no `+PTX`";
 
 /// The module to compile for the PTX, if `job` is such a link and its list of archs names PTX.
 pub(in crate::backend) fn module_for_ptx(job: Job<'_>) -> Option<ModulePlan> {
-    let is_plain_link = job.module.backend == Backend::Linked { optimize: false };
+    let is_plain_link = job.module.backend == Backend::Linked(Link::Cubins);
     if !is_plain_link || !job.module.archs.names_ptx_for(job.target.arch) {
         return None;
     }
-    Some(ModulePlan { backend: Backend::Linked { optimize: true }, ..job.module.clone() })
+    Some(ModulePlan { backend: Backend::Linked(Link::Optimized), ..job.module.clone() })
 }
 
 /// Gives `linked` the PTX of `optimized`, which is what came of [`module_for_ptx`].

@@ -14,7 +14,7 @@ use crate::{
     cache::{Composite, Runner, Stored},
     cpp::real_files,
     error::Result,
-    exec::{Jobs, Priority},
+    exec::Priority,
     model::WholeReason,
     split::{effect_between_bodies, whole_cost},
     typing::RealCompile,
@@ -93,8 +93,7 @@ fn compile_whole(
 ) -> Result<Stored<Compiled>> {
     let types = TypePass::new(front);
     let priority = Priority::Cost(whole_cost(&front.text));
-    let (guess, unit) =
-        Jobs::join(|| types.beside_compile(guess), || front.unit(&[], "", wanted, priority));
+    let (guess, unit) = types.beside(guess, || front.unit(&[], "", wanted, priority));
     // The real compile's error comes first, since it is about the code as the user wrote it.
     let unit = unit?;
     let interface = types.confirmed_or_slow(guess?, &RealCompile::of([&unit.data]))?;

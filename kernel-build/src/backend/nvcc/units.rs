@@ -11,7 +11,7 @@ use crate::{
     },
     cache::Stored,
     error::{Result, unless_rejected},
-    exec::{Jobs, Priority},
+    exec::Priority,
     model::{Assembled, WholeReason},
     split::{Splitter, reason_not_to_split, shared_memory_aligner},
     typing::{Instance, RealCompile},
@@ -36,8 +36,7 @@ pub(super) fn compile(
         return Ok(Outcome::StaysWhole(WholeReason::TooSmall));
     }
     let types = TypePass::new(front);
-    let (typed, units) =
-        Jobs::join(|| types.beside_compile(guess), || compile_each(front, wanted, &splitter));
+    let (typed, units) = types.beside(guess, || compile_each(front, wanted, &splitter));
     *guess = typed?;
     // The whole file will give the true error, or show that there is none.
     let Some(mut units) = unless_rejected(units)? else {

@@ -109,7 +109,7 @@ impl Assembler<'_> {
         command.args(["-64", &format!("--create={FATBIN_FILE}"), "--compress-all"]);
         command.arg(format!("--image3=kind={kind},sm={arch},file={file}"));
         // CUDA 12 keeps its default, since drivers before 12.4 cannot unpack the other modes.
-        if self.nvcc.about.version >= Version(13, 0) {
+        if self.nvcc.about.version >= Version::new(13, 0) {
             command.arg("--compress-mode=balance");
         }
         run(&mut command)?.into_log()?;

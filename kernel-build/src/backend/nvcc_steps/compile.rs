@@ -1,7 +1,7 @@
 //! One run of nvcc's front end, as a cached step.
 //!
 //! The code that it writes can be large, and is seldom wanted as it is. So the step ends with a
-//! [`Finish`], and what is stored is what that makes of the code.
+//! [`PostProcess`], and what is stored is what that makes of the code.
 
 use std::{hash::Hash, process::Command};
 
@@ -26,44 +26,44 @@ const STUB_FILE: &str = "unit.stub.c";
 
 /// What the front end compiles to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::backend) enum Output {
+pub(in crate::backend) enum CodeKind {
     Ptx,
     /// The IR for link-time optimisation.
     LtoIr,
 }
 
 /// The rest of a front-end step: what is made of the code, and stored in its place.
-pub(super) trait Finish: Hash {
+pub(super) trait PostProcess: Hash {
     type Product: Serialize + DeserializeOwned;
 
-    fn output(&self) -> Output {
-        Output::Ptx
+    fn code_kind(&self) -> CodeKind {
+        CodeKind::Ptx
     }
 
-    /// Whether [`Finished::reached`] is wanted, which takes time to read.
+    /// Whether [`FrontEndResult::reached`] is wanted, which takes time to read.
     fn needs_reached(&self) -> bool {
         false
     }
 
-    fn finish(&self, code: Vec<u8>, context: &Context<'_>) -> Result<Stored<Self::Product>>;
+    fn process(&self, code: Vec<u8>, context: &Context<'_>) -> Result<Stored<Self::Product>>;
 }
 
 /// Keeps the code as it is, as the step's bytes.
-impl Finish for Output {
+impl PostProcess for CodeKind {
     type Product = ();
 
-    fn output(&self) -> Output {
+    fn code_kind(&self) -> CodeKind {
         *self
     }
 
-    fn finish(&self, code: Vec<u8>, _: &Context<'_>) -> Result<Stored<()>> {
+    fn process(&self, code: Vec<u8>, _: &Context<'_>) -> Result<Stored<()>> {
         Ok(Stored { data: (), bytes: code })
     }
 }
 
 /// The result of a front-end step.
 #[derive(Serialize, Deserialize)]
-pub(in crate::backend) struct Finished<T> {
+pub(in crate::backend) struct FrontEndResult<T> {
     pub product: T,
     pub log: String,
     pub stubs: Vec<HostStub>,
@@ -78,10 +78,10 @@ pub(super) struct Compile<'a, F> {
     /// What the compiler takes the file's name to be.
     pub alias: &'a str,
     pub source: &'a [u8],
-    pub finish: F,
+    pub post_process: F,
 }
 
-impl<F: Finish> Compile<'_, F> {
+impl<F: PostProcess> Compile<'_, F> {
     /// The command, but for the flag that says what to compile to.
     fn command(&self, context: &Context<'_>, scratch: &Scratch) -> Command {
         let alias = self.alias;
@@ -89,7 +89,7 @@ impl<F: Finish> Compile<'_, F> {
         command.args(self.arguments).arg(format!("-arch={}", self.arch));
         // Without these, symbols would hold a hash of the folder and the process's number.
         command.arg(format!("-Xcicc=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"));
-        if self.nvcc.about.version >= Version(12, 9) {
+        if self.nvcc.about.version >= Version::new(12, 9) {
             command.arg("--frandom-seed=1");
         }
         // The compiler writes none of these three files unless it is given all their names.
@@ -102,27 +102,27 @@ impl<F: Finish> Compile<'_, F> {
     }
 }
 
-impl<F: Finish> Step for Compile<'_, F> {
-    type Output = Finished<F::Product>;
+impl<F: PostProcess> Step for Compile<'_, F> {
+    type Output = FrontEndResult<F::Product>;
 
     fn run(&self, context: &Context<'_>) -> Result<Stored<Self::Output>> {
         let scratch = context.scratch()?;
         scratch.write(SOURCE_FILE, self.source)?;
         let mut command = self.command(context, &scratch);
-        let log = match self.finish.output() {
-            Output::Ptx => run_tool(context, self.nvcc, command.arg("-ptx"), "cicc", &scratch)?,
+        let log = match self.post_process.code_kind() {
+            CodeKind::Ptx => run_tool(context, self.nvcc, command.arg("-ptx"), "cicc", &scratch)?,
             // sccache does not know this form of the command.
-            Output::LtoIr => run(command.arg("-ltoir"))?.into_log()?,
+            CodeKind::LtoIr => run(command.arg("-ltoir"))?.into_log()?,
         };
         let code = scratch.read(OUTPUT_FILE)?;
         let stubs = stubs(&scratch.read_text(STUB_FILE)?);
         let mut reached = Reached::default();
-        if self.finish.needs_reached() {
+        if self.post_process.needs_reached() {
             reached = Reached::read(&scratch.read(LOWERED_FILE)?);
         }
-        // Finishing may take long, and needs none of these files.
+        // Post-processing may take long, and needs none of these files.
         drop(scratch);
-        let Stored { data: product, bytes } = self.finish.finish(code, context)?;
-        Ok(Stored { data: Finished { product, log, stubs, reached }, bytes })
+        let Stored { data: product, bytes } = self.post_process.process(code, context)?;
+        Ok(Stored { data: FrontEndResult { product, log, stubs, reached }, bytes })
     }
 }

@@ -6,7 +6,7 @@ use kernel_manifest::Arch;
 
 use super::{
     Assembler, NvccJob,
-    compile::{Compile, Finish, Finished, Output},
+    compile::{CodeKind, Compile, FrontEndResult, PostProcess},
 };
 use crate::{
     backend::job::Wanted,
@@ -59,8 +59,18 @@ pub(in crate::backend) struct FrontEnd<'a> {
     /// What the compiler takes the file's name to be. Names in unnamed namespaces are made of it.
     pub alias: String,
     input: Input<'a>,
-    /// The prefix to take off paths, if the compiler must see the true files and lines at all.
-    shown_without: Option<String>,
+    places: Places,
+}
+
+/// What the compiler is shown of the true files and lines.
+enum Places {
+    /// Nothing, so that moving code changes no cache key.
+    Hidden,
+    /// Lines and whole paths, for a debugger or a profiler.
+    Absolute,
+    /// Lines, and paths without this prefix. Code that asks for `__builtin_FILE` is then the same
+    /// in any folder.
+    RelativeTo(String),
 }
 
 impl<'a> FrontEnd<'a> {
@@ -69,15 +79,14 @@ impl<'a> FrontEnd<'a> {
             Text::new(input.preprocessed, &input.nvcc.include_folders).with_source(input.file);
         let outline = Outline::new(&text);
         limits::check_kernel_count(outline.kernel_count())?;
-        // A debugger needs whole paths. `__builtin_FILE` does not, and so need not vary by folder.
-        let shown_without = if input.records_lines {
-            Some(String::new())
+        let places = if input.records_lines {
+            Places::Absolute
         } else if text.reads_its_position() {
-            Some(format!("{}{MAIN_SEPARATOR}", input.root.display()))
+            Places::RelativeTo(format!("{}{MAIN_SEPARATOR}", input.root.display()))
         } else {
-            None
+            Places::Hidden
         };
-        Ok(Self { runner, text, outline, alias: "kernels.cu".into(), input, shown_without })
+        Ok(Self { runner, text, outline, alias: "kernels.cu".into(), input, places })
     }
 
     pub(super) fn arguments(&self) -> &'a Arguments {
@@ -100,9 +109,10 @@ impl<'a> FrontEnd<'a> {
 
     /// The file with `edits`, between `prelude` and `epilogue`.
     pub(super) fn render(&self, prelude: &str, edits: &[Edit], epilogue: &str) -> Rendered {
-        let lines = match &self.shown_without {
-            Some(strip) => Lines::Shown { strip },
-            None => Lines::Hidden,
+        let lines = match &self.places {
+            Places::Hidden => Lines::Hidden,
+            Places::Absolute => Lines::Shown { strip: "" },
+            Places::RelativeTo(root) => Lines::Shown { strip: root },
         };
         let mut whole_prelude = String::new();
         if self.can_split_templates() {
@@ -123,48 +133,48 @@ impl<'a> FrontEnd<'a> {
     ) -> Result<Stored<Assembled>> {
         let arguments = &self.input.arguments.all;
         let assembler = Assembler { nvcc: self.input.nvcc, arguments, wanted };
-        let finish = AssembleUnit { assembler, has_other_units: !edits.is_empty() };
-        let Stored { data: finished, bytes } = self.runner.with_token(priority, |context| {
-            self.compile(context, &self.render("", edits, epilogue), arguments, finish)
+        let post_process = AssembleUnit { assembler, has_other_units: !edits.is_empty() };
+        let Stored { data: result, bytes } = self.runner.with_token(priority, |context| {
+            self.compile(context, &self.render("", edits, epilogue), arguments, post_process)
         })?;
-        let mut unit = finished.product;
-        unit.warnings.splice(0..0, diagnostics::warnings(&finished.log));
-        unit.keep_own_stubs(finished.stubs);
-        unit.reached = finished.reached;
+        let mut unit = result.product;
+        unit.warnings.splice(0..0, diagnostics::warnings(&result.log));
+        unit.keep_own_stubs(result.stubs);
+        unit.reached = result.reached;
         Ok(Stored { data: unit, bytes })
     }
 
     /// Compiles the whole file, and does not assemble it. The result's bytes are the code.
     pub(in crate::backend) fn whole_to(
         &self,
-        output: Output,
+        kind: CodeKind,
         priority: Priority,
-    ) -> Result<Stored<Finished<()>>> {
+    ) -> Result<Stored<FrontEndResult<()>>> {
         let mut arguments = self.input.arguments.all.clone();
-        if output == Output::LtoIr {
+        if kind == CodeKind::LtoIr {
             arguments.push("-dlto".to_owned());
         }
         self.runner.with_token(priority, |context| {
-            self.compile(context, &self.render("", &[], ""), &arguments, output)
+            self.compile(context, &self.render("", &[], ""), &arguments, kind)
         })
     }
 
-    /// Runs the front end on `rendered` and then `finish`, as one cached step. The log is stored
+    /// Runs the front end on `rendered` and then `post_process`, as one cached step. The log is stored
     /// as the compiler wrote it, and so gets today's files and lines on every hit.
-    pub(super) fn compile<F: Finish>(
+    pub(super) fn compile<F: PostProcess>(
         &self,
         context: &Context<'_>,
         rendered: &Rendered,
         arguments: &[String],
-        finish: F,
-    ) -> Result<Stored<Finished<F::Product>>> {
+        post_process: F,
+    ) -> Result<Stored<FrontEndResult<F::Product>>> {
         let step = Compile {
             nvcc: self.input.nvcc,
             arguments,
             arch: self.input.arch,
             alias: &self.alias,
             source: &rendered.bytes,
-            finish,
+            post_process,
         };
         let mut stored = context
             .run(&step)
@@ -185,7 +195,7 @@ struct AssembleUnit<'a> {
     has_other_units: bool,
 }
 
-impl Finish for AssembleUnit<'_> {
+impl PostProcess for AssembleUnit<'_> {
     type Product = Assembled;
 
     /// What a unit reaches matters only because another unit may reach it too.
@@ -193,7 +203,7 @@ impl Finish for AssembleUnit<'_> {
         self.has_other_units
     }
 
-    fn finish(&self, ptx: Vec<u8>, context: &Context<'_>) -> Result<Stored<Assembled>> {
+    fn process(&self, ptx: Vec<u8>, context: &Context<'_>) -> Result<Stored<Assembled>> {
         self.assembler.assemble(context, &String::from_utf8_lossy(&ptx))
     }
 }

@@ -9,7 +9,7 @@ use std::{path::Path, process::Command};
 use super::{PTX_FILE, SOURCE_FILE};
 use crate::{
     cache::Context,
-    error::{Result, fail},
+    error::{Error, Result},
     exec::{Scratch, run},
     toolkit::Nvcc,
 };
@@ -27,10 +27,12 @@ pub(super) fn run_tool(
     };
     // With `--keep`, intermediate files have the same names every time.
     let dry_run = run(nvcc_command.args(["-dryrun", "--keep"]))?.into_log()?;
-    let (Some(mut arguments), Some(program)) = (arguments_of(tool, &dry_run), nvcc.tool(tool))
-    else {
-        fail!("cannot tell how {} runs {tool}; build without the launcher", nvcc.about.name);
+    let cannot_tell = || {
+        let nvcc = &nvcc.about.name;
+        Error::new(format!("cannot tell how {nvcc} runs {tool}; build without the launcher"))
     };
+    let program = nvcc.tool(tool).ok_or_else(cannot_tell)?;
+    let mut arguments = arguments_of(tool, &dry_run).ok_or_else(cannot_tell)?;
     // The scratch folder's path must stay out of the launcher's key. It is only in the name that
     // the input is to go by, and a later argument overrides that.
     for argument in &mut arguments {

@@ -13,9 +13,9 @@ mod self_include;
 mod type_pass;
 
 pub(super) use assemble::Assembler;
-pub(super) use compile::Output;
+pub(super) use compile::CodeKind;
 pub(super) use front_end::{FrontEnd, Input};
-pub(super) use preprocess::{MAIN_FILE, NvccJob, RESPONSE_FILE};
+pub(super) use preprocess::{MAIN_FILE, NvccJob, Preprocessed, RESPONSE_FILE};
 pub(super) use self_include::SelfInclude;
 pub(super) use type_pass::{Guess, TypePass};
 

@@ -2,16 +2,22 @@
 //!
 //! The quick pass empties the bodies first, so its result is a [`Guess`] that the real compile
 //! must confirm. Failing that, the slow pass types the file as it stands.
+//!
+//! A back end calls these in turn:
+//!
+//! 1. [`TypePass::before_compile`], for what it must know in order to plan the real compile.
+//! 2. [`TypePass::beside`], with the real compile. The quick pass runs meanwhile, if it has not yet.
+//! 3. [`TypePass::confirmed`] or [`TypePass::confirmed_or_slow`], with what the compile gave.
 
 use super::{
     FrontEnd,
-    compile::{Finish, Output},
+    compile::{CodeKind, PostProcess},
 };
 use crate::{
     cache::{Context, Stored},
     cpp::{Edit, Function, Rendered, Role},
     error::{Result, unless_rejected},
-    exec::Priority,
+    exec::{Jobs, Priority},
     formats::ptx::Ptx,
     limits,
     split::{Splitter, realigned_type},
@@ -66,11 +72,15 @@ impl<'a> TypePass<'a> {
         Ok(realigned_type(&self.front.text).map_or(guess, Guess::Realigned))
     }
 
-    /// Runs the quick pass if that is still to do. Call it side by side with the real compile.
-    pub(in crate::backend) fn beside_compile(&self, so_far: &Guess) -> Result<Guess> {
+    /// Runs `real_compile`, and side by side with it the quick pass if that is still to do.
+    pub(in crate::backend) fn beside<T: Send>(
+        &self,
+        so_far: &Guess,
+        real_compile: impl FnOnce() -> T + Send,
+    ) -> (Result<Guess>, T) {
         match so_far {
-            Guess::NotRun => self.guess(LAST),
-            settled => Ok(settled.clone()),
+            Guess::NotRun => Jobs::join(|| self.guess(LAST), real_compile),
+            settled => (Ok(settled.clone()), real_compile()),
         }
     }
 
@@ -170,7 +180,8 @@ impl<'a> TypePass<'a> {
             arguments.push(STOP_AT_FIRST_ERROR.to_owned());
         }
         let outcome = front.compile(context, &rendered, &arguments, ReadInterface);
-        // Too many instances make an error of their own, but another can come first.
+        // The compile stops at its first error, which may hide the one for too many instances.
+        // So after any error they are counted separately.
         if let Err(failure) = &outcome
             && failure.rejection_log().is_some()
             && probes.has_instance_check()
@@ -178,9 +189,9 @@ impl<'a> TypePass<'a> {
         {
             self.refuse_too_many_kernels(context)?;
         }
-        let finished = outcome?.data;
-        let mut interface = finished.product;
-        interface.set_stubs(finished.stubs);
+        let result = outcome?.data;
+        let mut interface = result.product;
+        interface.set_stubs(result.stubs);
         self.locate_kernels(&mut interface, &rendered);
         Ok(interface)
     }
@@ -198,9 +209,9 @@ impl<'a> TypePass<'a> {
         let mut arguments = self.arguments_with("-Xcicc=--device-syntax-only");
         arguments.push(STOP_AT_FIRST_ERROR.to_owned());
         let unedited = self.front.render("", &[], "");
-        let outcome = self.front.compile(context, &unedited, &arguments, Output::Ptx);
-        if let Some(finished) = unless_rejected(outcome)? {
-            limits::check_kernel_count(RealCompile::of_stubs(&finished.data.stubs).kernel_count())?;
+        let outcome = self.front.compile(context, &unedited, &arguments, CodeKind::Ptx);
+        if let Some(result) = unless_rejected(outcome)? {
+            limits::check_kernel_count(RealCompile::of_stubs(&result.data.stubs).kernel_count())?;
         }
         Ok(())
     }
@@ -226,10 +237,10 @@ impl<'a> TypePass<'a> {
 #[derive(Hash)]
 struct ReadInterface;
 
-impl Finish for ReadInterface {
+impl PostProcess for ReadInterface {
     type Product = Interface;
 
-    fn finish(&self, ptx: Vec<u8>, _: &Context<'_>) -> Result<Stored<Interface>> {
+    fn process(&self, ptx: Vec<u8>, _: &Context<'_>) -> Result<Stored<Interface>> {
         Interface::read(&Ptx::parse(&String::from_utf8_lossy(&ptx))).map(Stored::data)
     }
 }

@@ -14,7 +14,7 @@ use std::{
 use crate::{
     cpp::includes::{Directives, Requests},
     error::{Error, Result},
-    files::{check_encoding, write_with_folders},
+    files::{check_encoding, without_byte_order_mark, write_with_folders},
     formats::c_string::quote,
     inputs::headers_below,
     limits,
@@ -184,7 +184,7 @@ fn place_of_copy(path: &Path, scratch: &Path) -> PathBuf {
 fn read_source(path: &Path, root: &Path) -> Result<Vec<u8>> {
     check_encoding(path, root)?;
     let bytes = fs::read(path).map_err(Error::io("read", path))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    Ok(without_byte_order_mark(&bytes).to_vec())
 }
 
 fn existing(folder: &Path, name: &Path) -> Option<PathBuf> {

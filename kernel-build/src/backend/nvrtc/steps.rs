@@ -40,7 +40,7 @@ impl Program<'_> {
         let mut options = self.options.clone();
         options.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
         // The driver's cache gives no report on a hit, so it is never used.
-        if self.nvrtc.about.version >= Version(12, 9) {
+        if self.nvrtc.about.version >= Version::new(12, 9) {
             options.push("--no-cache".to_owned());
         }
         let source = format!("{}{}{}", self.prelude, copy.include_lines, self.epilogue);

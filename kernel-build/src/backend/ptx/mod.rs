@@ -10,6 +10,7 @@ use super::{Compiled, job::Job, nvcc_steps::Assembler};
 use crate::{
     cache::Stored,
     error::{Error, Result, fail},
+    files::without_byte_order_mark,
     formats::ptx::Ptx,
     model::{Assembled, WholeReason},
     plan::{Backend, ModulePlan},
@@ -39,7 +40,7 @@ pub(super) fn read_input(job: Job<'_>) -> Result<Vec<u8>> {
     }
     let file = &module.files[0];
     let bytes = fs::read(file).map_err(Error::io("read", file))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    Ok(without_byte_order_mark(&bytes).to_vec())
 }
 
 /// Assembles `text`. Each kernel is typed by its signature, by debug information or by the PTX's

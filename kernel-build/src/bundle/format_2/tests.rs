@@ -68,24 +68,21 @@ where
     Live: Clone + Debug + Default + PartialEq + DeserializeOwned + From<Stored>,
     Stored: From<Live> + Serialize + DeserializeOwned,
 {
-    let advice = format!(
-        "`{}` has a field that bundles may lose. Store it in the format that is written (in a new \
-         format, if this one has been released), and give it a value other than its default in \
-         this test's sample",
-        type_name::<Live>()
-    );
+    let name = type_name::<Live>();
+    let sample_advice = "give each field a value other than its default in this test's sample";
     let value: Live = match serde_json::from_value(sample) {
         Ok(value) => value,
-        Err(cause) => panic!("{advice}: {cause}"),
+        Err(cause) => panic!("the sample of `{name}` is incomplete; {sample_advice}: {cause}"),
     };
-
-    // `Debug` lists every field on a line of its own, even one that serde leaves out.
-    let fields = format!("{value:#?}");
+    // A field that is `None` in the sample would pass unnoticed. Only `Debug` lists every field,
+    // one on each line, so a line that the default has too is such a field.
+    let lines = format!("{value:#?}");
     for default in format!("{:#?}", Live::default()).lines().filter(|line| line.contains(':')) {
-        assert!(!fields.lines().any(|line| line == default), "{advice}:\n{default}");
+        let is_set = lines.lines().all(|line| line != default);
+        assert!(is_set, "the sample of `{name}` has `{}`; {sample_advice}", default.trim());
     }
 
     let json = serde_json::to_vec(&Stored::from(value.clone())).unwrap();
     let stored: Stored = serde_json::from_slice(&json).unwrap();
-    assert_eq!(Live::from(stored), value, "{advice}");
+    assert_eq!(Live::from(stored), value, "bundles lose a field of `{name}`; see CONTRIBUTING.md");
 }

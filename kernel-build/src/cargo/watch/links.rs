@@ -79,7 +79,7 @@ impl<'a> LinkWatcher<'a> {
         owner: Owner,
         volatile: &VolatileFolders,
     ) {
-        let is_above_toolkit = owner == Owner::System && has_folders_above_bin(below_link);
+        let is_above_toolkit = owner == Owner::System && lies_above_toolkit(below_link);
         let is_shared = is_above_toolkit || volatile.holds_cache(real);
         if !is_shared || has_sibling_with(real, below_link) {
             self.add_folder_date(link, volatile);
@@ -114,8 +114,11 @@ impl<'a> LinkWatcher<'a> {
     }
 }
 
-/// A link to the toolkit itself is followed by `bin/nvcc`, and one above it by `cuda/bin/nvcc`.
-fn has_folders_above_bin(below_link: &Path) -> bool {
+/// Whether a link on the way to a tool lies above the toolkit's own folder.
+///
+/// Below `/usr/local/cuda`, a link to the toolkit itself, the path goes on with the two parts
+/// `bin/nvcc`. Below a link further up, such as `~/.cache`, it has more: `cuda/bin/nvcc`.
+fn lies_above_toolkit(below_link: &Path) -> bool {
     below_link.iter().count() > 2
 }
 

@@ -4,7 +4,6 @@ use std::{collections::HashMap, path::Path};
 
 use kernel_manifest::{Arch, Definitions, Kernel, KernelBuild, Location, Parameter};
 
-use super::has_wrappers;
 use crate::{
     backend::Compiled,
     error::{Error, Result},
@@ -90,7 +89,7 @@ impl<'a> Kernels<'a> {
     /// A library's file is compiled apart from its type pass, and the two compiles give different
     /// symbols to a kernel in an anonymous namespace. The demangled names are the same.
     fn matching_key(&self, symbol: &str) -> String {
-        if !has_wrappers(self.plan) && symbol.contains("_GLOBAL__N") {
+        if !self.plan.backend.has_wrappers() && symbol.contains("_GLOBAL__N") {
             demangle(symbol)
         } else {
             symbol.to_owned()
@@ -133,7 +132,7 @@ impl<'a> Kernels<'a> {
         kernel: &CompiledKernel<'_>,
         types: &Definitions,
     ) -> Result<Vec<Parameter>, String> {
-        if !has_wrappers(self.plan) {
+        if !self.plan.backend.has_wrappers() {
             return Err("its own host code launches it".to_owned());
         }
         let Some(interface) = kernel.interface else {

@@ -18,12 +18,7 @@ use types::Types;
 use variables::Variables;
 
 use crate::{
-    backend::Compiled,
-    cache::Stored,
-    error::Result,
-    limits,
-    model::Module,
-    plan::{Backend, ModulePlan},
+    backend::Compiled, cache::Stored, error::Result, limits, model::Module, plan::ModulePlan,
     toolkit::Version,
 };
 
@@ -50,7 +45,7 @@ pub(crate) fn merge(
             register_cap: plan.flags.register_cap.clone(),
         });
         kernels.add(arch, &compiled)?;
-        if has_wrappers(plan) {
+        if plan.backend.has_wrappers() {
             types.add(arch, &compiled.interface)?;
             variables.add(arch, &compiled, &plan.name, &mut warnings)?;
         }
@@ -64,7 +59,7 @@ pub(crate) fn merge(
     let kernels = kernels.into_list();
     let variables = variables.into_list();
     limits::check_kernel_count(kernels.len())?;
-    if has_wrappers(plan) {
+    if plan.backend.has_wrappers() {
         kernels::check_kernels_of_same_name(&kernels)?;
         warnings.extend(kernels.iter().filter_map(kernels::missing_wrapper_warning));
     }
@@ -75,7 +70,7 @@ pub(crate) fn merge(
         manifest: Manifest {
             format: FORMAT,
             source: plan.name.clone(),
-            toolkit: (toolkit.0, toolkit.1),
+            toolkit: (toolkit.major, toolkit.minor),
             targets,
             kernels,
             variables,
@@ -88,10 +83,4 @@ pub(crate) fn merge(
         warnings,
         inputs,
     })
-}
-
-/// Whether Rust code is generated for the module. A static library gets none, because its own host
-/// code launches its kernels.
-fn has_wrappers(plan: &ModulePlan) -> bool {
-    !matches!(plan.backend, Backend::Library(_))
 }

@@ -53,18 +53,11 @@ impl Arguments {
     /// What nvJitLink must be told of `settings` when it optimises.
     pub(crate) fn for_link_time<'a>(settings: impl Iterator<Item = &'a Setting>) -> Vec<String> {
         // The last of each name counts, and nvJitLink refuses repeats.
-        let mut values = BTreeMap::new();
-        for setting in settings {
-            values.extend(setting.row().jit_link);
+        let mut by_name = BTreeMap::new();
+        for flag in settings.flat_map(|setting| setting.row().jit_link) {
+            by_name.insert(flag.name(), flag.text());
         }
-        let mut options = Vec::new();
-        for (name, value) in values {
-            options.push(match value {
-                Some(on) => format!("{name}={}", u8::from(on)),
-                None => name.to_owned(),
-            });
-        }
-        options
+        by_name.into_values().collect()
     }
 }
 

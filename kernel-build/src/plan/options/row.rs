@@ -32,13 +32,27 @@ macro_rules! flags {
 }
 pub(super) use flags;
 
-/// Whether the compile that finds the kernels' types is given an option.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum TypePass {
-    /// The safe choice: the option may change what the source means, if only through a macro.
-    Needs,
-    /// The option concerns only machine code or debug information.
-    Omits,
+/// One option of nvJitLink's.
+#[derive(Clone, Copy)]
+pub(super) enum LinkFlag {
+    /// Such as `-g`.
+    Bare(&'static str),
+    /// Such as `-ftz=1`.
+    Bool(&'static str, bool),
+}
+
+impl LinkFlag {
+    pub(super) fn name(self) -> &'static str {
+        let (Self::Bare(name) | Self::Bool(name, _)) = self;
+        name
+    }
+
+    pub(super) fn text(self) -> String {
+        match self {
+            Self::Bare(name) => name.to_owned(),
+            Self::Bool(name, on) => format!("{name}={}", u8::from(on)),
+        }
+    }
 }
 
 /// All that is particular to one option.
@@ -48,13 +62,19 @@ pub(super) struct Row {
     pub nvrtc: Spelling,
     /// libNVVM takes single dashes only.
     pub nvvm: Spelling,
-    /// nvcc's flag again if `ptxas` acts on it, and `Lacks` otherwise.
-    pub ptxas: Spelling,
-    /// What link-time optimisation must be told: a name, and perhaps a value that is 0 or 1.
-    pub jit_link: Vec<(&'static str, Option<bool>)>,
-    pub type_pass: TypePass,
-    /// The raw flags that mean this switch or toggle. One that is listed here has the row's effect
-    /// on link-time optimisation and the type pass, as if the method had been called.
+    /// For a source that is already PTX, which nvcc only assembles. It is nvcc's flag if `ptxas`
+    /// acts on the option, and `Lacks` if the option acts on C++ or IR.
+    pub ptx_input: Spelling,
+    /// Link-time optimisation makes the code again, and so must be told of the options that decide
+    /// rounding or debug information. It is empty for the rest, which no back end refuses for that.
+    pub jit_link: Vec<LinkFlag>,
+    /// Whether the type pass gets the option too. Say `true` unless it would get in the way of that
+    /// debug compile, as `-lineinfo` and the flags for `ptxas` do. It is needed for any option that
+    /// can change what the source means: `fast_math`, for one, defines a macro.
+    pub in_type_pass: bool,
+    /// The spellings in which users can give a switch or a toggle to `flag`, so that the raw flag
+    /// gets `jit_link` and `in_type_pass` too. Leave it empty if those are `vec![]` and `true`,
+    /// which is how any unknown flag is treated.
     pub raw_names: &'static [&'static str],
 }
 
@@ -64,7 +84,7 @@ impl Row {
             Tool::Nvcc => self.nvcc,
             Tool::Nvrtc => self.nvrtc,
             Tool::Nvvm => self.nvvm,
-            Tool::Ptxas => self.ptxas,
+            Tool::Ptxas => self.ptx_input,
         }
     }
 }
@@ -95,6 +115,9 @@ macro_rules! option_table {
         }
 
         impl Setting {
+            #[cfg(test)]
+            pub(super) const NAMES: &[&str] =
+                &[$(stringify!($switch),)* $(stringify!($toggle),)* $(stringify!($value),)*];
             pub(super) const SWITCHES: &[Self] = &[$(Self::$Switch),*];
             pub(super) const TOGGLES: &[fn(bool) -> Self] = &[$(Self::$Toggle),*];
 

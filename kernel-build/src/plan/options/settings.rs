@@ -1,9 +1,6 @@
 //! Which typed options are in force, and what each means to a tool.
 
-use super::{
-    Setting, Tool,
-    row::{Spelling, TypePass},
-};
+use super::{Setting, Tool, row::Spelling};
 
 /// One call of a method of the option table.
 #[derive(Clone, Debug)]
@@ -77,7 +74,7 @@ impl Setting {
     }
 
     pub(super) fn is_for_type_pass(&self) -> bool {
-        self.row().type_pass == TypePass::Needs
+        self.row().in_type_pass
     }
 
     /// How a bundle records the option: as NVRTC spells it, whichever tool compiled the module.
@@ -108,5 +105,16 @@ mod tests {
         ]);
         let expected = ["--use_fast_math", "-Xptxas=-a", "-Xptxas=-b", "--ftz=false"];
         assert_eq!(settings.flags_for(Tool::Nvcc), expected);
+    }
+
+    #[test]
+    fn every_option_is_in_the_manual_and_has_a_test() {
+        let manual = include_str!("../../../../docs/reference.md");
+        let tests = include_str!("../../../../tests/tests/build/options.rs");
+        for name in Setting::NAMES {
+            let mut rows = manual.lines().filter(|line| line.starts_with('|'));
+            assert!(rows.any(|row| row.contains(&format!("`{name}`"))), "no row for `{name}`");
+            assert!(tests.contains(&format!(".{name}(")), "no test of `{name}`");
+        }
     }
 }

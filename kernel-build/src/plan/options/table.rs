@@ -2,7 +2,7 @@
 //!
 //! [`Row`] explains the columns. The table in `docs/reference.md` says which tools have each option.
 
-use super::row::{Row, Spelling::Lacks, TypePass, flags, option_table};
+use super::row::{LinkFlag, Row, Spelling::Lacks, flags, option_table};
 
 /// A C++ standard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,13 +40,13 @@ option_table! {
             nvrtc: flags!["--use_fast_math"],
             // The IR has already chosen between `sinf` and its fast form.
             nvvm: Lacks,
-            ptxas: Lacks,
+            ptx_input: Lacks,
             jit_link: vec![
-                ("-ftz", Some(true)),
-                ("-prec-div", Some(false)),
-                ("-prec-sqrt", Some(false)),
+                LinkFlag::Bool("-ftz", true),
+                LinkFlag::Bool("-prec-div", false),
+                LinkFlag::Bool("-prec-sqrt", false),
             ],
-            type_pass: TypePass::Needs,
+            in_type_pass: true,
             raw_names: &["-use_fast_math", "--use_fast_math"],
         };
 
@@ -55,9 +55,9 @@ option_table! {
             nvcc: flags!["-lineinfo"],
             nvrtc: flags!["-lineinfo"],
             nvvm: flags!["-generate-line-info"],
-            ptxas: flags!["-lineinfo"],
-            jit_link: vec![("-lineinfo", None)],
-            type_pass: TypePass::Omits,
+            ptx_input: flags!["-lineinfo"],
+            jit_link: vec![LinkFlag::Bare("-lineinfo")],
+            in_type_pass: false,
             raw_names: &["-lineinfo", "--generate-line-info"],
         };
 
@@ -67,9 +67,9 @@ option_table! {
             nvcc: flags!["-G"],
             nvrtc: flags!["-G"],
             nvvm: flags!["-g", "-opt=0"],
-            ptxas: flags!["-G"],
-            jit_link: vec![("-g", None)],
-            type_pass: TypePass::Omits,
+            ptx_input: flags!["-G"],
+            jit_link: vec![LinkFlag::Bare("-g")],
+            in_type_pass: false,
             raw_names: &["-G", "--device-debug"],
         };
 
@@ -78,9 +78,9 @@ option_table! {
             nvcc: Lacks,
             nvrtc: flags!["--numba-debug"],
             nvvm: flags!["-numba-debug"],
-            ptxas: Lacks,
+            ptx_input: Lacks,
             jit_link: vec![],
-            type_pass: TypePass::Needs,
+            in_type_pass: true,
             raw_names: &[],
         };
 
@@ -90,9 +90,9 @@ option_table! {
             // NVRTC has no flag for all warnings, so its back end checks the log instead.
             nvrtc: flags![],
             nvvm: flags![],
-            ptxas: flags!["--Werror=all-warnings"],
+            ptx_input: flags!["--Werror=all-warnings"],
             jit_link: vec![],
-            type_pass: TypePass::Needs,
+            in_type_pass: true,
             raw_names: &[],
         };
     }
@@ -104,9 +104,9 @@ option_table! {
             nvcc: flags!["--ftz={on}"],
             nvrtc: flags!["--ftz={on}"],
             nvvm: if on { flags!["-ftz=1"] } else { flags!["-ftz=0"] },
-            ptxas: Lacks,
-            jit_link: vec![("-ftz", Some(on))],
-            type_pass: TypePass::Needs,
+            ptx_input: Lacks,
+            jit_link: vec![LinkFlag::Bool("-ftz", on)],
+            in_type_pass: true,
             raw_names: &["-ftz", "--ftz"],
         };
 
@@ -115,9 +115,9 @@ option_table! {
             nvcc: flags!["--prec-div={on}"],
             nvrtc: flags!["--prec-div={on}"],
             nvvm: if on { flags!["-prec-div=1"] } else { flags!["-prec-div=0"] },
-            ptxas: Lacks,
-            jit_link: vec![("-prec-div", Some(on))],
-            type_pass: TypePass::Needs,
+            ptx_input: Lacks,
+            jit_link: vec![LinkFlag::Bool("-prec-div", on)],
+            in_type_pass: true,
             raw_names: &["-prec-div", "--prec-div"],
         };
 
@@ -126,9 +126,9 @@ option_table! {
             nvcc: flags!["--prec-sqrt={on}"],
             nvrtc: flags!["--prec-sqrt={on}"],
             nvvm: if on { flags!["-prec-sqrt=1"] } else { flags!["-prec-sqrt=0"] },
-            ptxas: Lacks,
-            jit_link: vec![("-prec-sqrt", Some(on))],
-            type_pass: TypePass::Needs,
+            ptx_input: Lacks,
+            jit_link: vec![LinkFlag::Bool("-prec-sqrt", on)],
+            in_type_pass: true,
             raw_names: &["-prec-sqrt", "--prec-sqrt"],
         };
 
@@ -137,9 +137,9 @@ option_table! {
             nvcc: flags!["--fmad={on}"],
             nvrtc: flags!["--fmad={on}"],
             nvvm: if on { flags!["-fma=1"] } else { flags!["-fma=0"] },
-            ptxas: flags!["--fmad={on}"],
-            jit_link: vec![("-fma", Some(on))],
-            type_pass: TypePass::Needs,
+            ptx_input: flags!["--fmad={on}"],
+            jit_link: vec![LinkFlag::Bool("-fma", on)],
+            in_type_pass: true,
             raw_names: &["-fmad", "--fmad"],
         };
     }
@@ -154,9 +154,9 @@ option_table! {
                 nvcc: flags!["-std=c++{year}"],
                 nvrtc: flags!["-std=c++{year}"],
                 nvvm: Lacks,
-                ptxas: Lacks,
+                ptx_input: Lacks,
                 jit_link: vec![],
-                type_pass: TypePass::Needs,
+                in_type_pass: true,
                 raw_names: &[],
             }
         };
@@ -168,9 +168,9 @@ option_table! {
                 nvcc: flags!["-Xptxas=-O{level}"],
                 nvrtc: flags!["--ptxas-options=-O{level}"],
                 nvvm: if level == 0 { flags!["-opt=0"] } else { flags![] },
-                ptxas: flags!["-Xptxas=-O{level}"],
+                ptx_input: flags!["-Xptxas=-O{level}"],
                 jit_link: vec![],
-                type_pass: TypePass::Omits,
+                in_type_pass: false,
                 raw_names: &[],
             }
         };
@@ -180,9 +180,9 @@ option_table! {
             nvcc: flags!["-Xptxas={flag}"],
             nvrtc: flags!["--ptxas-options={flag}"],
             nvvm: flags![],
-            ptxas: flags!["-Xptxas={flag}"],
+            ptx_input: flags!["-Xptxas={flag}"],
             jit_link: vec![],
-            type_pass: TypePass::Omits,
+            in_type_pass: false,
             raw_names: &[],
         };
     }

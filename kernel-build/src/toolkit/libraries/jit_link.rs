@@ -10,6 +10,7 @@ use super::{CStrings, Handle, Library, SUCCESS, call};
 use crate::{
     environment::Environment,
     error::{Result, fail},
+    formats::image::ImageKind,
     toolkit::stamp,
 };
 
@@ -42,7 +43,7 @@ pub(crate) enum LinkInputKind {
 
 /// The result of a link.
 pub(crate) struct Linked {
-    /// The cubin or, with the option `-ptx`, the PTX.
+    /// The cubin or the PTX, whichever was asked for.
     pub output: Vec<u8>,
     pub log: String,
 }
@@ -54,10 +55,19 @@ impl JitLink {
     }
 
     /// Links `inputs`. On failure the error holds the linker's log.
-    pub(crate) fn link(&self, inputs: &[LinkInput<'_>], options: &[String]) -> Result<Linked> {
+    pub(crate) fn link(
+        &self,
+        inputs: &[LinkInput<'_>],
+        options: &[String],
+        kind: ImageKind,
+    ) -> Result<Linked> {
         let library = &self.library;
-        let wants_ptx = options.iter().any(|option| option == "-ptx");
-        let getter = if wants_ptx { "nvJitLinkGetLinkedPtx" } else { "nvJitLinkGetLinkedCubin" };
+        let mut options = options.to_vec();
+        let mut getter = "nvJitLinkGetLinkedCubin";
+        if kind == ImageKind::Ptx {
+            options.push("-ptx".to_owned());
+            getter = "nvJitLinkGetLinkedPtx";
+        }
         let names = CStrings::new(inputs.iter().map(|input| input.name))?;
         let options = CStrings::new(options)?;
 

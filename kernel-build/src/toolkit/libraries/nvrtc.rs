@@ -158,7 +158,7 @@ fn version(nvrtc: &Library) -> Result<Version> {
     let mut minor = 0;
     // SAFETY: the types are those of `nvrtc.h`.
     unsafe { call!(nvrtc, "nvrtcVersion", &mut major => *mut u32, &mut minor => *mut u32) }?;
-    Ok(Version(major, minor))
+    Ok(Version::new(major, minor))
 }
 
 fn supported_archs(nvrtc: &Library) -> Result<Vec<Capability>> {

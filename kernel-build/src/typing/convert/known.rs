@@ -91,9 +91,10 @@ pub(super) fn provided(
         }
         None => {
             let layout = vector_layout(dwarf, class, name)?;
-            let is_same =
-                class.size == Some(layout.size) && align.is_none_or(|a| a == layout.align);
-            is_same.then_some((name, layout))?
+            if class.size != Some(layout.size) || align.is_some_and(|align| align != layout.align) {
+                return None;
+            }
+            (name, layout)
         }
     };
     let shape = Shape::Provided(rust_name.to_owned());
@@ -106,9 +107,12 @@ fn vector_layout(dwarf: &Dwarf, class: &Entry, name: &str) -> Option<Layout> {
     let (stem, length) = name.split_at_checked(name.len().checked_sub(1)?)?;
     let (_, component) = VECTORS.iter().find(|(vector, _)| *vector == stem)?;
     let length: usize = length.parse().ok()?;
-    let expected = ["x", "y", "z", "w"].get(..length)?.iter().map(|name| (*name, Some(*component)));
-    let found = dwarf.children(class).map(|m| (m.name.as_str(), number_behind(dwarf, m)));
-    if !found.eq(expected) {
+    let expected_names = ["x", "y", "z", "w"].get(..length)?;
+    let members: Vec<_> = dwarf.children(class).collect();
+    let has_the_names = members.iter().map(|member| &member.name).eq(expected_names);
+    let has_the_type =
+        members.iter().all(|member| number_behind(dwarf, member) == Some(*component));
+    if !has_the_names || !has_the_type {
         return None;
     }
     let size = component.size() * length as u64;

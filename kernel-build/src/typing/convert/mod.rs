@@ -304,6 +304,8 @@ impl<'a> Converter<'a> {
         if let Some(height) = self.heights.get(&ty.id) {
             return self.reach_depth(depth + height);
         }
+        // The height is how far below `depth` this definition goes. So the record of the deepest
+        // level starts afresh for it, and then counts for the type around it too.
         let outer_deepest = std::mem::replace(&mut self.deepest, depth);
         let definition = self.definition_of(ty, name, depth);
         let height = self.deepest - depth;
