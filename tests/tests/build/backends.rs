@@ -178,7 +178,7 @@ fn a_library_is_reported_cached_and_rebuilt_for_host_only_edits() {
     let sandbox = Sandbox::new(format!("{}{source}", case!("reports/spill.cu")));
     sandbox.write("host.h", "");
     let build =
-        sandbox.bare().archs("80-virtual,90").source(&Source::library("host", ["k.cu"])).clone();
+        sandbox.bare().archs("80-virtual,90").source(Source::library("host", ["k.cu"])).clone();
     let cold = build.ok();
     assert_has(&cold.warnings.join("\n"), &["k.cu:2: squeezed spills [sm_80", "sm_90"]);
     assert_eq!((build.ok().compiles, build.ok().warnings), (0, cold.warnings));
@@ -214,7 +214,7 @@ fn with_a_driver_no_report_is_lost_to_nvidias_cache() {
         build
             .archs("90")
             .source(Source::new("k.cu").compiler(Compiler::Nvrtc))
-            .source(&Source::linked("linked", ["k.cu"]));
+            .source(Source::linked("linked", ["k.cu"]));
         let report =
             build.source(Source::linked("optimized", ["k.cu"]).link_time_optimization(true)).ok();
         assert!(report.compiles > 0);

@@ -258,7 +258,7 @@ fn a_linked_module_has_the_ptx_that_was_asked_for_and_its_bundle_matches() {
     );
     sandbox.write("far.cu", "__device__ int count;\n__device__ int far() { return count++; }");
     let mut build = sandbox.bare();
-    build.source(&Source::linked("both", ["k.cu", "far.cu"])).archs("90+PTX").bundle("k.bundle");
+    build.source(Source::linked("both", ["k.cu", "far.cu"])).archs("90+PTX").bundle("k.bundle");
     build.clone().env("KERNEL_PACK", "sandbox").ok();
     let report = build.env("NVCC", "/nowhere").ok();
     let target = &report.files[0].targets[0];

@@ -140,7 +140,7 @@ fn an_object_of_a_source_that_was_saved_meanwhile_is_not_stored() {
          exec $REAL \"$@\""
     ));
     let mut build = sandbox.bare();
-    build.archs("90").env("NVCC", saving).source(&kernel_build::Source::library("host", ["k.cu"]));
+    build.archs("90").env("NVCC", saving).source(kernel_build::Source::library("host", ["k.cu"]));
     assert_eq!(build.ok().files[0].kernels[0].name, "after");
     sandbox.write("k.cu", "__global__ void before() {}");
     assert_eq!(build.ok().files[0].kernels[0].name, "before");

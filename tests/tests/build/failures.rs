@@ -74,7 +74,7 @@ fn mistakes_in_the_build_script_name_the_way_out() {
         ),
         (sandbox.build().define("A", "1\n2").clone(), ["define", "one line"]),
         (
-            sandbox.build().source(&Source::new("k.cu")).source(&Source::new("./k.cu")).clone(),
+            sandbox.build().source(Source::new("k.cu")).source(Source::new("./k.cu")).clone(),
             ["twice", "`name`"],
         ),
         (

@@ -1,6 +1,6 @@
 //! Every typed option through every back end: its effect, or a refusal that names all three.
 
-use kernel_build::{Build, Compiler, OptLevel, Standard};
+use kernel_build::{Build, Compiler, OptLevel, Source, Standard};
 
 use crate::sandbox::*;
 
@@ -201,4 +201,15 @@ fn the_variable_that_explains_spills_can_say_no() {
     }
     let unclear = sandbox.build().env("KERNEL_EXPLAIN_SPILLS", "maybe").fails();
     assert_has(&unclear, &["KERNEL_EXPLAIN_SPILLS", "maybe", "false"]);
+}
+
+#[test]
+fn a_source_is_taken_by_value_and_by_either_reference() {
+    let sandbox = Sandbox::new(ONE_KERNEL);
+    let shared = Source::new("k.cu").name("shared").clone();
+    let mut build = sandbox.bare();
+    build.archs("90").source(Source::new("k.cu")).source(&shared);
+    build.source(Source::new("k.cu").name("chained"));
+    let names = Vec::from_iter(build.ok().files.into_iter().map(|file| file.source));
+    assert_eq!(names, ["k.cu", "shared", "chained"]);
 }

@@ -46,9 +46,9 @@ fn sources_may_be_read_only_and_there_need_be_no_home() {
 /// Builds `k.cu` with nvcc, with NVRTC and as a library. Only `home` says where the cache goes.
 fn build_with_home(sandbox: &Sandbox, home: &Path) -> Build {
     let mut build = sandbox.bare();
-    build.archs("90").source(&Source::new("k.cu"));
+    build.archs("90").source(Source::new("k.cu"));
     build.source(Source::new("k.cu").name("nvrtc").compiler(Compiler::Nvrtc));
-    build.source(&Source::library("host", ["k.cu"]));
+    build.source(Source::library("host", ["k.cu"]));
     build.env("KERNEL_CACHE_DIR", "").env("XDG_CACHE_HOME", "").env("HOME", home);
     build
 }

@@ -166,7 +166,7 @@ fn the_macro_takes_the_absolute_path_that_the_build_was_given() {
     package.write("../common/k.cu", ONE_KERNEL);
     let outside = package.root.join("../common/k.cu");
     let inside = package.root.join("src/../kernels/k.cu");
-    package.set_build(&format!(".source(&Source::new({outside:?})).file({inside:?})"));
+    package.set_build(&format!(".source(Source::new({outside:?})).file({inside:?})"));
     package.write(
         "src/main.rs",
         format!(
