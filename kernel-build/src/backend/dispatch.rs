@@ -24,10 +24,10 @@ pub(crate) fn compile(
     targets: &[TargetPlan],
 ) -> Result<Vec<Stored<Compiled>>> {
     let jobs: Vec<_> = targets.iter().map(|target| Job::new(session, module, *target)).collect();
-    if let Backend::Library(_) = module.backend
+    if let Backend::Library(name) = &module.backend
         && let Some(first) = jobs.first()
     {
-        return library::compile(&jobs).map_err(|failure| hints::explain(*first, failure));
+        return library::compile(name, &jobs).map_err(|failure| hints::explain(*first, failure));
     }
     let mut results = Vec::new();
     for job in jobs {

@@ -80,6 +80,22 @@ impl Nvcc {
         })
     }
 
+    /// The flags that make each of nvcc's `tools` take the source's name to be `alias`. Without
+    /// them, the symbols of an unnamed namespace hold a hash of the scratch folder's path, and
+    /// sometimes the number of the process.
+    pub(crate) fn flags_for_stable_names(&self, alias: &str, tools: &[&str]) -> Vec<String> {
+        let mut flags = Vec::new();
+        for tool in tools {
+            flags.push(format!(
+                "-X{tool}=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"
+            ));
+        }
+        if self.about.version >= Version::new(12, 9) {
+            flags.push("--frandom-seed=1".to_owned());
+        }
+        flags
+    }
+
     /// A static library of the toolkit, such as `cudart_static`.
     pub(crate) fn library(&self, name: &str) -> Option<PathBuf> {
         let file = if self.host.is_msvc { format!("{name}.lib") } else { format!("lib{name}.a") };

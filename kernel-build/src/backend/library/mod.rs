@@ -19,11 +19,13 @@ use crate::{
     error::{Result, unless_rejected},
     exec::Priority,
     model::WholeReason,
+    plan::ModulePlan,
+    short_hash::short_hash,
 };
 
 /// `jobs` are one file's, at least one, and each gets a result. The first result also holds the
 /// object, which has the code of them all.
-pub(super) fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
+pub(super) fn compile(library: &str, jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     let started = SystemTime::now();
     let first = with_host_arguments(jobs[0])?;
     let main = first.main_file(&first.job.module.files[0])?;
@@ -46,6 +48,7 @@ pub(super) fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     let step = CompileObject {
         nvcc: &first.nvcc,
         arguments: &first.arguments.all,
+        alias: alias_of(library, first.job.module),
         targets: jobs.iter().map(|job| job.target).collect(),
         keep_ptx: first.job.module.keep_ptx,
         source: SourceOnDisk::new(&first, &main, texts)?,
@@ -56,6 +59,11 @@ pub(super) fn compile(jobs: &[Job<'_>]) -> Result<Vec<Stored<Compiled>>> {
     })?;
     add_object(&mut results, object);
     Ok(results)
+}
+
+/// A name that is the same in every build, and that no other object of the program has.
+fn alias_of(library: &str, module: &ModulePlan) -> String {
+    format!("{}.cu", short_hash(&format!("{library}/{}", module.name)))
 }
 
 /// One arch's result, but for its code: the kernels' places, and the files that were read.

@@ -72,6 +72,8 @@ impl Hash for SourceOnDisk<'_> {
 pub(super) struct CompileObject<'a> {
     pub nvcc: &'a Nvcc,
     pub arguments: &'a [String],
+    /// What the compiler takes the file's name to be.
+    pub alias: String,
     pub targets: Vec<TargetPlan>,
     pub keep_ptx: bool,
     pub source: SourceOnDisk<'a>,
@@ -117,6 +119,8 @@ impl CompileObject<'_> {
         }
         let mut command = context.command(self.nvcc, scratch);
         command.arg(format!("-Xcompiler=@{RESPONSE_FILE}")).arg(MAIN_FILE).args(self.arguments);
+        // cudafe reads the host's side of the file, and cicc the device's.
+        command.args(self.nvcc.flags_for_stable_names(&self.alias, &["cudafe", "cicc"]));
         for TargetPlan { arch, cubin, ptx } in &self.targets {
             let virtual_arch = format!("compute_{}", arch.number());
             if *cubin {

@@ -15,7 +15,7 @@ use crate::{
     error::Result,
     exec::{Scratch, run},
     formats::stub::{HostStub, stubs},
-    toolkit::{Nvcc, Version},
+    toolkit::Nvcc,
 };
 
 const OUTPUT_FILE: &str = "unit.out";
@@ -84,14 +84,9 @@ pub(super) struct Compile<'a, F> {
 impl<F: PostProcess> Compile<'_, F> {
     /// The command, but for the flag that says what to compile to.
     fn command(&self, context: &Context<'_>, scratch: &Scratch) -> Command {
-        let alias = self.alias;
         let mut command = context.command(self.nvcc, scratch);
         command.args(self.arguments).arg(format!("-arch={}", self.arch));
-        // Without these, symbols would hold a hash of the folder and the process's number.
-        command.arg(format!("-Xcicc=--orig_src_path_name,{alias},--orig_src_file_name,{alias}"));
-        if self.nvcc.about.version >= Version::new(12, 9) {
-            command.arg("--frandom-seed=1");
-        }
+        command.args(self.nvcc.flags_for_stable_names(self.alias, &["cicc"]));
         // The compiler writes none of these three files unless it is given all their names.
         let others = format!("--gen_device_file_name,{LOWERED_FILE},--gen_c_file_name,unit.c");
         command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
