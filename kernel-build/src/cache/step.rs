@@ -145,6 +145,10 @@ impl Context<'_> {
         self.runner.scratch.folder()
     }
 
+    pub(crate) fn scratch_space(&self) -> &ScratchSpace {
+        self.runner.scratch
+    }
+
     /// The command that runs `tool` in `scratch`.
     pub(crate) fn command(&self, tool: &(impl Executable + ?Sized), scratch: &Scratch) -> Command {
         tool.command_in(scratch, self.runner.environment)

@@ -47,9 +47,14 @@ impl ScratchSpace {
         Self { parents }
     }
 
+    /// Makes a scratch folder in each place where that works, best first, as they are asked for.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = Scratch> {
+        self.parents.iter().filter_map(|parent| Scratch::new(parent).ok())
+    }
+
     /// Makes a scratch folder in the first place where that works.
     pub(crate) fn folder(&self) -> Result<Scratch> {
-        match self.parents.iter().find_map(|parent| Scratch::new(parent).ok()) {
+        match self.folders().next() {
             Some(scratch) => Ok(scratch),
             None => fail!(
                 "cannot make a scratch folder; set TMPDIR to a writable folder with free space, \

@@ -188,6 +188,22 @@ fn a_library_is_reported_cached_and_rebuilt_for_host_only_edits() {
     assert_has(&String::from_utf8_lossy(&archive), &["added_on_the_host"]);
 }
 
+/// NVRTC remembers having compiled without optimising, as the type pass and a debug build do. It
+/// would then reach a struct that is passed by value through a pointer, which takes more registers.
+#[test]
+fn nvrtc_optimises_fully_whatever_it_has_compiled_before() {
+    let sandbox = Sandbox::new(
+        "struct Node { int value; Node* next; };
+         __global__ void k(const __grid_constant__ Node head, int* out) {
+           *out = head.value + head.next->value;
+         }",
+    );
+    let build = sandbox.build().compiler(Compiler::Nvrtc).no_cache(true).clone();
+    build.clone().debug(true).ok();
+    let ptx = build.ptx();
+    assert!(ptx.contains("ld.param") && !ptx.contains("cvta.param"), "{ptx}");
+}
+
 /// Baselines go by symbol, so one that changed would let any regression pass.
 #[test]
 fn a_librarys_unnamed_namespaces_have_lasting_and_distinct_symbols() {

@@ -93,7 +93,7 @@ impl Compilation<'_> {
                 format!("{undefine}{}", without_macros(&probes.prelude(attribute), module));
             let epilogue = probes.epilogue(attribute);
             let step = ReadTypes {
-                program: self.program(&prelude, &epilogue, &options),
+                program: Program { is_debug: true, ..self.program(&prelude, &epilogue, &options) },
                 records_lines: module.records_lines(),
             };
             Ok(self.run(&step)?.data)
@@ -112,6 +112,7 @@ impl Compilation<'_> {
             epilogue,
             instances: &self.job.module.instances,
             options,
+            is_debug: self.job.module.is_debug(),
         }
     }
 

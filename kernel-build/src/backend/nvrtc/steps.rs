@@ -28,6 +28,8 @@ pub(super) struct Program<'a> {
     pub epilogue: &'a str,
     pub instances: &'a [String],
     pub options: Vec<String>,
+    /// Whether the options turn optimisation off.
+    pub is_debug: bool,
 }
 
 impl Program<'_> {
@@ -44,7 +46,12 @@ impl Program<'_> {
             options.push("--no-cache".to_owned());
         }
         let source = format!("{}{}{}", self.prelude, copy.include_lines, self.epilogue);
-        self.nvrtc.compile("kernels.cu", source.as_bytes(), self.instances, &options)
+        let nvrtc = if self.is_debug {
+            &self.nvrtc.for_debug_code(context.scratch_space())?
+        } else {
+            self.nvrtc
+        };
+        nvrtc.compile("kernels.cu", source.as_bytes(), self.instances, &options)
     }
 }
 

@@ -9,19 +9,25 @@ mod nvrtc;
 mod nvvm;
 
 use std::{
+    collections::BTreeMap,
     ffi::{CString, c_char, c_int, c_void},
-    mem::ManuallyDrop,
-    path::PathBuf,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
 pub(crate) use jit_link::{JitLink, LinkInput, LinkInputKind, Linked};
 pub(crate) use nvrtc::{Nvrtc, NvrtcOutput};
 pub(crate) use nvvm::Nvvm;
 
-use super::locate::{self, Found, Part};
+use super::{
+    locate::{self, Found, Part},
+    stamp,
+};
 use crate::{
     environment::Environment,
     error::{Error, Result, fail},
+    exec::ScratchSpace,
 };
 
 /// The folders below a toolkit's root that may hold its libraries, best first.
@@ -35,9 +41,10 @@ const SUCCESS: c_int = 0;
 type Handle = *mut c_void;
 
 /// A shared library of the toolkit.
+#[derive(Clone)]
 struct Library {
     /// It is never unloaded, since these libraries leave threads and exit handlers behind.
-    loaded: ManuallyDrop<libloading::Library>,
+    loaded: &'static libloading::Library,
     path: PathBuf,
     /// The root of its toolkit.
     root: PathBuf,
@@ -68,11 +75,22 @@ impl Library {
     }
 
     fn open(Found { root, path }: Found) -> Result<Self> {
-        // SAFETY: this is a library of NVIDIA's toolkit, whose initialisers are safe to run.
-        match unsafe { libloading::Library::new(&path) } {
-            Ok(loaded) => Ok(Self { loaded: ManuallyDrop::new(loaded), path, root }),
-            Err(cause) => fail!("cannot load {}: {cause:?}", path.display()),
-        }
+        Ok(Self { loaded: load(&path)?, path, root })
+    }
+
+    /// The same library, with global variables of its own. The system loads a file only once, so
+    /// this loads a copy of it. One copy serves the whole process.
+    fn second_instance(&self, scratch_space: &ScratchSpace) -> Result<Self> {
+        static INSTANCES: Mutex<BTreeMap<String, &libloading::Library>> =
+            Mutex::new(BTreeMap::new());
+        let mut instances = INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
+        let identity = format!("{} {}", self.path.display(), stamp(&self.path));
+        let loaded = match instances.get(&identity) {
+            Some(loaded) => loaded,
+            None => load_copy(&self.path, scratch_space)?,
+        };
+        instances.insert(identity, loaded);
+        Ok(Self { loaded, ..self.clone() })
     }
 
     /// Looks up the function `name`.
@@ -132,6 +150,31 @@ impl Library {
         }
         Ok(())
     }
+}
+
+fn load(path: &Path) -> Result<&'static libloading::Library> {
+    // SAFETY: this is a library of NVIDIA's toolkit, whose initialisers are safe to run.
+    match unsafe { libloading::Library::new(path) } {
+        Ok(loaded) => Ok(Box::leak(Box::new(loaded))),
+        Err(cause) => fail!("cannot load {}: {cause:?}", path.display()),
+    }
+}
+
+/// Tries each place for scratch folders, since `/tmp` may be small, or may not allow running code.
+/// The copy is removed again, which leaves it loaded.
+fn load_copy(path: &Path, scratch_space: &ScratchSpace) -> Result<&'static libloading::Library> {
+    let mut failure = Error::new("there is no scratch folder");
+    for scratch in scratch_space.folders() {
+        let copy = scratch.path().join(path.file_name().unwrap_or_default());
+        let copied = fs::copy(path, &copy).map_err(Error::io("write", &copy));
+        match copied.and_then(|_| load(&copy)) {
+            Ok(loaded) => return Ok(loaded),
+            Err(latest) => failure = latest,
+        }
+    }
+    Err(failure.reworded(|cause| {
+        format!("{cause}; set TMPDIR to a folder that has free space and allows running programs")
+    }))
 }
 
 /// What to look for to find the library `name`: `libnvrtc.so.13` or `nvrtc64_130_0.dll`, say.

@@ -12,6 +12,7 @@ use super::{CStrings, Handle, Library, c_string, call, nvfatbin};
 use crate::{
     environment::Environment,
     error::{Error, Result},
+    exec::ScratchSpace,
     formats::{diagnostics, image::ImageKind},
     toolkit::{About, Version, stamp},
 };
@@ -27,6 +28,7 @@ const HEADER_FOLDERS: [&str; 3] =
 const KEY_HEADERS: [&str; 3] = ["cuda_fp16.h", "cuda/std/version", "crt/host_defines.h"];
 
 /// The NVRTC library, loaded.
+#[derive(Clone)]
 pub(crate) struct Nvrtc {
     pub about: About,
     /// The toolkit's header folders.
@@ -65,6 +67,12 @@ impl Nvrtc {
         let identity = format!("{name} {stamps:?}");
         let about = About { name, version, archs, files, identity };
         Ok(Self { about, include_folders, library, fatbin })
+    }
+
+    /// The NVRTC to use for `-G`. Once NVRTC has compiled without optimising, it leaves out an
+    /// optimisation in all that it compiles later. The code would then depend on which came first.
+    pub(crate) fn for_debug_code(&self, scratch_space: &ScratchSpace) -> Result<Self> {
+        Ok(Self { library: self.library.second_instance(scratch_space)?, ..self.clone() })
     }
 
     /// Compiles `source` under the name `name`, with the template instances that `instances` name.
