@@ -19,8 +19,8 @@ use crate::{
     exec::{Jobs, Priority, Scratch, ScratchSpace, Token},
 };
 
-/// One run of a compiler, or of a few tools in turn. It needs a job token. If several builds need the same step at the same
-/// time, one runs it and the others wait for its result.
+/// One run of a compiler, or of a few tools in turn. It needs a job token. If several builds need
+/// the same step at the same time, one runs it and the others wait for its result.
 pub(crate) trait Step: Hash {
     type Output: Serialize + DeserializeOwned;
 

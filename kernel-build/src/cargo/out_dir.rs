@@ -114,7 +114,8 @@ fn with_earlier_builds(report: &BuildReport) -> Result<BuildReport> {
     for FileReport { source, .. } in earlier.iter().flat_map(|earlier| &earlier.files) {
         if report.files.iter().any(|new| new.source == *source) {
             fail!(
-                "{source} is compiled by two `Build`s; give one of them a `Source` with another `name`"
+                "{source} is compiled by two `Build`s; give one of them a `Source` with \
+                 another `name`"
             );
         }
     }

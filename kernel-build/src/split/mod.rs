@@ -137,8 +137,8 @@ impl<'a> Splitter<'a> {
             && self.calls.is_named_once(self.text.word(kernel.name))
     }
 
-    /// The kernels that are removed whole from the units that do not have them. Each is given by its
-    /// number among the file's kernel definitions, from 0.
+    /// The kernels that are removed whole from the units that do not have them. Each is given by
+    /// its number among the file's kernel definitions, from 0.
     fn removed_definitions(&self) -> Vec<usize> {
         let mut removed = Vec::new();
         for (definition, (_, kernel)) in self.outline.definitions(Role::Kernel).enumerate() {

@@ -96,8 +96,8 @@ fn what_to_pack(environment: &Environment) -> Option<Contents> {
     }
 }
 
-/// The value `PACKAGE` updates the baseline. `cargo kernels diff` sets `PACKAGE:dry-run`, which only
-/// keeps a regression from ending the build, so that the command gets a report to compare.
+/// The value `PACKAGE` updates the baseline. `cargo kernels diff` sets `PACKAGE:dry-run`, which
+/// only keeps a regression from ending the build, so that the command gets a report to compare.
 fn baseline_use(environment: &Environment) -> BaselineUse {
     match environment.request_to_this_package("KERNEL_UPDATE_BASELINE").as_deref() {
         None => BaselineUse::Enforce,

@@ -90,7 +90,8 @@ impl<F: PostProcess> Compile<'_, F> {
         // The compiler writes none of these three files unless it is given all their names.
         let others = format!("--gen_device_file_name,{LOWERED_FILE},--gen_c_file_name,unit.c");
         command.arg(format!("-Xcicc=--stub_file_name,{STUB_FILE},{others}"));
-        // nvcc has ptxas check the PTX. This cuts that short, as it is checked when it is assembled.
+        // nvcc has ptxas check the PTX. This cuts that short, as it is checked when it is
+        // assembled.
         command.arg("-Xptxas=--version");
         command.args([SOURCE_FILE, "-o", OUTPUT_FILE]);
         command

@@ -159,8 +159,8 @@ impl<'a> FrontEnd<'a> {
         })
     }
 
-    /// Runs the front end on `rendered` and then `post_process`, as one cached step. The log is stored
-    /// as the compiler wrote it, and so gets today's files and lines on every hit.
+    /// Runs the front end on `rendered` and then `post_process`, as one cached step. The log is
+    /// stored as the compiler wrote it, and so gets today's files and lines on every hit.
     pub(super) fn compile<F: PostProcess>(
         &self,
         context: &Context<'_>,

@@ -6,7 +6,7 @@
 //! A back end calls these in turn:
 //!
 //! 1. [`TypePass::before_compile`], for what it must know in order to plan the real compile.
-//! 2. [`TypePass::beside`], with the real compile. The quick pass runs meanwhile, if it has not yet.
+//! 2. [`TypePass::beside`], with the real compile. The quick pass runs meanwhile, if need be.
 //! 3. [`TypePass::confirmed`] or [`TypePass::confirmed_or_slow`], with what the compile gave.
 
 use super::{
@@ -57,7 +57,8 @@ impl<'a> TypePass<'a> {
         Self { front }
     }
 
-    /// The quick pass alone, for a file whose types no wrapper has to rely on or that has no bodies.
+    /// The quick pass alone, for a file whose types no wrapper has to rely on or that has no
+    /// bodies.
     pub(in crate::backend) fn unconfirmed(&self) -> Result<Interface> {
         self.quick_pass(&[], URGENT)
     }

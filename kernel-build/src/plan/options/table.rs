@@ -1,6 +1,7 @@
 //! The typed options. Each row makes a method of `Build` and `Source`, and a [`Setting`].
 //!
-//! [`Row`] explains the columns. The table in `docs/reference.md` says which tools have each option.
+//! [`Row`] explains the columns. The table in `docs/reference.md` says which tools have each
+//! option.
 
 use super::row::{LinkFlag, Row, Spelling::Lacks, flags, option_table};
 
